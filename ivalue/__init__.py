@@ -1,0 +1,79 @@
+"""TorchScript's values in Python: Device, Tensor, types, IValue and fingerprints."""
+
+from ivalue._annotations import as_type
+from ivalue._device import Device, DeviceLike
+from ivalue._errors import Error, InvalidValueError, NotFoundError, ParseError, TypeMismatchError
+from ivalue._fingerprint import fingerprint
+from ivalue._ivalue import (
+    BoolValue,
+    ComplexValue,
+    DeviceValue,
+    DictValue,
+    DoubleValue,
+    IntValue,
+    IValue,
+    ListValue,
+    NoneValue,
+    ObjectValue,
+    StringValue,
+    TensorValue,
+    TupleValue,
+    Variant,
+)
+from ivalue._keys import Key
+from ivalue._publish import publish
+from ivalue._tags import Tag
+from ivalue._tensor import Tensor
+from ivalue._type_parser import parse_type
+from ivalue._types import (
+    DictType,
+    ListType,
+    OpaqueType,
+    SimpleType,
+    TupleType,
+    Type,
+    TypeVariable,
+    UnionType,
+    VariadicTupleType,
+)
+
+__all__ = [
+    "BoolValue",
+    "ComplexValue",
+    "Device",
+    "DeviceLike",
+    "DeviceValue",
+    "DictType",
+    "DictValue",
+    "DoubleValue",
+    "Error",
+    "IValue",
+    "IntValue",
+    "InvalidValueError",
+    "Key",
+    "ListType",
+    "ListValue",
+    "NoneValue",
+    "NotFoundError",
+    "ObjectValue",
+    "OpaqueType",
+    "ParseError",
+    "SimpleType",
+    "StringValue",
+    "Tag",
+    "Tensor",
+    "TensorValue",
+    "TupleType",
+    "TupleValue",
+    "Type",
+    "TypeMismatchError",
+    "TypeVariable",
+    "UnionType",
+    "VariadicTupleType",
+    "Variant",
+    "as_type",
+    "fingerprint",
+    "parse_type",
+]
+
+publish(globals())

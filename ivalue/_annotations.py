@@ -1,0 +1,145 @@
+"""Types from Python annotations."""
+
+import types
+import typing
+from functools import lru_cache
+from typing import Any, Final, ForwardRef, TypeVar, get_args, get_origin
+
+from ivalue._device import Device, is_torch_device
+from ivalue._display import clip, describe, show
+from ivalue._errors import TypeMismatchError
+from ivalue._extras import derives_from
+from ivalue._tensor import speaks_dlpack
+from ivalue._types import (
+    ANY,
+    BOOL,
+    COMPLEX,
+    DEVICE,
+    FLOAT,
+    INT,
+    NONE,
+    STR,
+    TENSOR,
+    DictType,
+    ListType,
+    OpaqueType,
+    TupleType,
+    Type,
+    Typed,
+    VariadicTupleType,
+    union_of,
+)
+from ivalue._walk import MAX_DEPTH, too_deep
+
+SCALAR_TYPES: Final[dict[type, Type]] = {
+    types.NoneType: NONE,
+    bool: BOOL,
+    int: INT,
+    float: FLOAT,
+    complex: COMPLEX,
+    str: STR,
+    Device: DEVICE,
+}
+_CLASSES: Final[dict[object, Type]] = {
+    Any: ANY,
+    object: ANY,
+    list: ListType(ANY, plain=True),
+    dict: DictType(ANY, ANY, plain=True),
+    tuple: VariadicTupleType(ANY),
+}
+
+
+def as_type(annotation: object) -> Type:
+    """The Type that a Python annotation means. A Type is returned as it is."""
+    try:
+        return _read_cached(annotation)
+    except TypeError:  # perhaps only unhashable, as `Annotated[int, []]` is
+        pass
+    return _read(annotation)
+
+
+def _read(annotation: Any, depth: int = 0) -> Type:
+    if depth > MAX_DEPTH:
+        raise too_deep()
+    if isinstance(annotation, Type):
+        return annotation
+    if annotation is None:
+        return NONE
+    if get_origin(annotation) is not None:
+        return _read_subscripted(annotation, depth)
+    if isinstance(annotation, type):
+        return _read_class(annotation)
+    if isinstance(annotation, typing.NewType):
+        return _read(annotation.__supertype__, depth + 1)
+    if _is_alias(annotation):
+        return _read(annotation.__value__, depth + 1)
+    if isinstance(annotation, TypeVar):
+        raise TypeMismatchError(
+            f"the type variable {annotation.__name__} has no value at run time; name a type here"
+        )
+    if isinstance(annotation, str | ForwardRef):
+        text = show(getattr(annotation, "__forward_arg__", annotation))
+        raise TypeMismatchError(
+            f"expected a type, got the text {text}; drop the quotes, or use parse_type({text})"
+        )
+    raise TypeMismatchError(f"expected a type, got {describe(annotation)}")
+
+
+_read_cached = lru_cache(maxsize=1024)(_read)
+
+
+def _read_subscripted(annotation: Any, depth: int) -> Type:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+
+    def read(argument: object) -> Type:
+        return _read(argument, depth + 1)
+
+    if origin is typing.Annotated:
+        return read(arguments[0])
+    if origin in (typing.Union, types.UnionType):
+        return union_of(map(read, arguments))
+    if _is_alias(origin):
+        return read(origin.__value__[arguments])
+    if not isinstance(origin, type):
+        raise _uncheckable(annotation)
+    if issubclass(origin, Typed):
+        return read(origin[tuple(map(read, arguments))])  # type: ignore[index]
+    if origin not in (list, dict, tuple) or not hasattr(annotation, "__args__"):
+        return _read_class(origin)
+    match arguments:
+        case [element] if origin is list:
+            return ListType(read(element), plain=True)
+        case [key, value] if origin is dict:
+            return DictType(read(key), read(value), plain=True)
+        case [element, types.EllipsisType()] if origin is tuple:
+            return VariadicTupleType(read(element))
+        case _ if origin is tuple:
+            return TupleType(tuple(map(read, arguments)))
+    raise TypeMismatchError(f"{clip(repr(annotation))} has the wrong number of parameters")
+
+
+def _read_class(cls: type) -> Type:
+    if known := SCALAR_TYPES.get(cls) or _CLASSES.get(cls):
+        return known
+    if issubclass(cls, Typed) and "_type" in vars(cls) and cls._type:
+        return cls._type  # a subclass, which only inherits its type, is opaque
+    if is_torch_device(cls):
+        return DEVICE
+    if speaks_dlpack(cls) and not derives_from(cls, "numpy", "generic"):
+        return TENSOR
+    try:
+        isinstance(None, cls)
+    except TypeError:  # a TypedDict, or a protocol that is not runtime_checkable
+        raise _uncheckable(cls) from None
+    return OpaqueType(cls)
+
+
+def _is_alias(annotation: object) -> bool:
+    # typing and typing_extensions each have their own class for the `type` statement.
+    return type(annotation).__name__ == "TypeAliasType"
+
+
+def _uncheckable(annotation: object) -> TypeMismatchError:
+    return TypeMismatchError(
+        f"{clip(repr(annotation))} cannot be checked at run time; name the class of its values"
+    )

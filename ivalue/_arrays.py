@@ -1,0 +1,88 @@
+"""What a tensor holds, read alike from torch, NumPy and other speakers of DLPack."""
+
+from collections.abc import Iterator
+from typing import Any, Final, NamedTuple
+
+from ivalue._device import Device
+from ivalue._errors import InvalidValueError, TypeMismatchError
+from ivalue._extras import derives_from, require
+
+_DLPACK_CPU: Final = 1
+_CHUNK: Final = 1 << 16
+
+
+class Contents(NamedTuple):
+    device: Device
+    dtype: str
+    shape: tuple[int, ...]
+    array: Any  # a NumPy array with the elements' bits, perhaps under another dtype
+
+    def chunks(self) -> Iterator[Any]:
+        """The elements as little-endian bytes in row-major order, in place if they lie so."""
+        array, little_endian = self.array, self.array.dtype.newbyteorder("<")
+        if array.flags.c_contiguous and array.dtype == little_endian:
+            yield array.data
+            return
+        flags = ["external_loop", "buffered", "zerosize_ok"]
+        yield from require("numpy").nditer(
+            array, flags, [["readonly", "contig"]], [little_endian], "C", buffersize=_CHUNK
+        )
+
+
+def contents(tensor: Any) -> Contents:
+    cls = type(tensor)
+    if derives_from(cls, "torch", "Tensor"):
+        return _torch_contents(tensor)
+    if derives_from(cls, "numpy.ma", "MaskedArray"):
+        raise TypeMismatchError("a masked array is two arrays; pass its data and its mask")
+    if tensor.__dlpack_device__()[0] != _DLPACK_CPU:
+        raise InvalidValueError(f"cannot read this {cls.__name__}; move it to the CPU first")
+    numpy = require("numpy")
+    array = numpy.asarray(tensor) if hasattr(cls, "__array__") else numpy.from_dlpack(tensor)
+    name = _numpy_dtype_name(array.dtype)
+    if _is_extension(array.dtype):
+        array = array.view(f"u{array.itemsize}")
+    return Contents(Device("cpu"), name, array.shape, array)
+
+
+def dtype_name(value: Any) -> str | None:
+    """The name that torch and NumPy share for a dtype, or None if `value` is not one."""
+    if derives_from(type(value), "torch", "dtype"):
+        return str(value).removeprefix("torch.")
+    if derives_from(type(value), "numpy", "dtype"):
+        return _numpy_dtype_name(value)
+    if isinstance(value, type) and derives_from(value, "numpy", "generic"):
+        return _numpy_dtype_name(require("numpy").dtype(value))
+    return None
+
+
+def _numpy_dtype_name(dtype: Any) -> str:
+    # A long double differs between machines, and has padding with arbitrary bits.
+    if (dtype.kind in "biufc" and dtype.char not in "gG") or _is_extension(dtype):
+        return str(dtype.name)
+    raise TypeMismatchError(
+        f"the dtype {dtype.name} has no stable form; cast to a bool or number dtype, or use a list"
+    )
+
+
+def _is_extension(dtype: Any) -> bool:
+    """Whether this is bfloat16 or another of the dtypes that JAX adds to NumPy."""
+    return bool(dtype.type.__module__ == "ml_dtypes")
+
+
+def _torch_contents(tensor: Any) -> Contents:
+    torch = require("torch")
+    require("numpy")
+    if tensor.is_meta:
+        raise InvalidValueError("a meta tensor has no contents; pass its dtype and shape")
+    if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
+        raise InvalidValueError("a sparse, nested or quantized tensor must be made dense first")
+    plain = tensor.detach().resolve_conj().resolve_neg().cpu()
+    if plain.is_complex():
+        plain = torch.view_as_real(plain)
+    try:
+        # As ints of the same width, even the dtypes that NumPy lacks cross without a copy.
+        array = plain.view(getattr(torch, f"int{8 * plain.element_size()}")).numpy()
+    except RuntimeError as error:
+        raise InvalidValueError(f"cannot read the contents of a {type(tensor).__name__}") from error
+    return Contents(Device(tensor.device), str(dtype_name(tensor.dtype)), (*tensor.shape,), array)

@@ -1,0 +1,286 @@
+"""Checks values against types. Each type is compiled once, into a Checker."""
+
+import struct
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
+from operator import countOf, is_
+from typing import Any, Final
+
+from ivalue._annotations import SCALAR_TYPES
+from ivalue._display import describe, show, subscript
+from ivalue._errors import Error, TypeMismatchError
+from ivalue._tags import TAGS, Box, Tag, classify
+from ivalue._types import (
+    ANY,
+    DEVICE,
+    TENSOR,
+    DictType,
+    ListType,
+    OpaqueType,
+    TupleType,
+    Type,
+    Typed,
+    UnionType,
+    VariadicTupleType,
+)
+from ivalue._walk import each, each_key
+
+_MAX_LEARNT: Final = 32
+_SCALAR_CLASSES: Final = {type: cls for cls, type in SCALAR_TYPES.items()}
+_NARROWER: Final[dict[type, tuple[Tag, ...]]] = {float: (Tag.INT,), complex: (Tag.INT, Tag.DOUBLE)}
+
+
+class Checker:
+    """Decides what a slot of one type may hold.
+
+    `check(value)` returns what to store, or raises. `sure` holds classes whose instances need no
+    call, because they pass unchanged; an int must also fit in 64 bits.
+    """
+
+    __slots__ = ("check", "sure")
+
+    def __init__(self, check: Callable[[Any], Any], sure: set[type]) -> None:
+        self.check, self.sure = check, sure
+
+    def passes(self, values: Collection[Any]) -> bool:
+        """Whether all `values` are sure to pass unchanged. This runs at the speed of C."""
+        for first in values:
+            cls = type(first)
+            break
+        else:
+            return True
+        if cls not in self.sure:
+            return False
+        if countOf(map(type, values), cls) == len(values):
+            return cls is not int or _fit_64_bits(values)
+        return self.sure.issuperset(map(type, values)) and (
+            int not in self.sure or _fit_64_bits([n for n in values if type(n) is int])
+        )
+
+    def members(self, values: Collection[Any], keys: Iterable[object] | None = None) -> Any:
+        """What to store for a list's members, or for the values under `keys`."""
+        return values if self.passes(values) else each(self.check, values, keys)
+
+    def keys(self, keys: Collection[Any]) -> Any:
+        """What to store for a dict's keys."""
+        return keys if self.passes(keys) else each_key(self.check, keys)
+
+
+@lru_cache(maxsize=1024)
+def checker(expected: Type) -> Checker:
+    """The Checker of `expected`."""
+    match expected:
+        case UnionType(members):
+            return _union(expected, [checker(member) for member in members])
+        case TupleType() | VariadicTupleType():
+            return tuple_checker(expected, [checker(child) for child in expected.children])
+        case ListType(plain=True) | DictType(plain=True):
+            return _plain_container(expected)
+        case ListType() | DictType():
+            return _by_class(
+                expected, lambda value: isinstance(value, Typed) and value._type is expected
+            )
+        case OpaqueType(cls):
+            return _opaque(expected, cls)
+    if expected is TENSOR:
+        return _by_class(
+            expected, lambda value: not isinstance(value, Box) and classify(value)[0] is Tag.TENSOR
+        )
+    return _any() if expected is ANY else _scalar(expected)
+
+
+def mismatch(expected: Type, value: object) -> TypeMismatchError:
+    """The error for a `value` that is not an `expected`, with the fix if there is a likely one."""
+    advice = ""
+    members = expected.children if isinstance(expected, UnionType) else (expected,)
+    if isinstance(value, Box):
+        advice = "; take the payload out of its box"
+    elif DEVICE in members and isinstance(value, str | int) and not isinstance(value, bool):
+        advice = f"; write Device({show(value)})"
+    elif any(_is_convertible(value, member) for member in members):
+        advice = f"; copy it with convert(value, {show(expected)})"
+    return TypeMismatchError(f"expected {show(expected)}, got {describe(value)}{advice}")
+
+
+def tuple_checker(expected: Type, members: list[Checker]) -> Checker:
+    """Checks a tuple member by member. It is rebuilt only if one of them changes."""
+    variadic = isinstance(expected, VariadicTupleType)
+
+    def check(value: Any) -> Any:
+        if not isinstance(value, tuple) or not (variadic or len(value) == len(members)):
+            raise mismatch(expected, value)
+        checked = members[0].members(value) if variadic else check_in_turn(value)
+        if checked is value or all(map(is_, checked, value)):
+            return value
+        return tuple_like(value, checked)
+
+    def check_in_turn(value: tuple[object, ...]) -> list[object]:
+        checked: list[object] = []
+        try:
+            for member, given in zip(members, value):
+                checked.append(member.check(given))
+        except Error as error:
+            error.within(subscript(len(checked)))
+            raise
+        return checked
+
+    return Checker(check, set())
+
+
+def tuple_like(original: tuple[object, ...], members: Iterable[object]) -> Any:
+    """A tuple of `members`. A named tuple keeps its class."""
+    return getattr(type(original), "_make", tuple)(members)
+
+
+def _scalar(expected: Type) -> Checker:
+    cls = _SCALAR_CLASSES.get(expected)
+    if cls is None:
+        raise TypeMismatchError(f"the type variable {expected} has no value; name a type here")
+    wanted, narrower = TAGS[cls], _NARROWER.get(cls, ())
+
+    def check(value: Any) -> Any:
+        given: type = type(value)
+        if given is cls and (cls is not int or value.bit_length() < 64):
+            return value
+        if given is int and cls is not int:  # a float may hold it, though it is past 64 bits
+            tag, payload = Tag.INT, value
+        else:
+            tag, payload = classify(value)
+        if isinstance(value, Box) or (tag is not wanted and tag not in narrower):
+            raise mismatch(expected, value)
+        return payload if tag is wanted else _widen(payload, cls)
+
+    return Checker(check, {cls})
+
+
+def _widen(number: Any, cls: Any) -> object:
+    if isinstance(number, float) or (number.bit_length() < 1024 and cls(number) == number):
+        return cls(number)
+    name = cls.__name__
+    raise TypeMismatchError(
+        f"expected {name}, got {describe(number)}, which no {name} holds exactly"
+    )
+
+
+def _any() -> Checker:
+    sure = set(TAGS)
+
+    def check(value: Any) -> Any:
+        if isinstance(value, Box):
+            return value
+        payload = classify(value)[1]
+        if payload is value and not isinstance(value, int):
+            _learn(sure, value)
+        return payload
+
+    return Checker(check, sure)
+
+
+def _by_class(expected: Type, fits: Callable[[object], bool]) -> Checker:
+    """For a type whose test depends on the value's class alone."""
+    sure: set[type] = set()
+
+    def check(value: Any) -> Any:
+        if type(value) not in sure:
+            if not fits(value):
+                raise mismatch(expected, value)
+            _learn(sure, value)
+        return value
+
+    return Checker(check, sure)
+
+
+def _opaque(expected: Type, cls: type) -> Checker:
+    def check(value: Any) -> Any:
+        if not isinstance(value, cls):
+            raise mismatch(expected, value)
+        return value
+
+    return Checker(check, {cls})
+
+
+def _plain_container(expected: ListType | DictType) -> Checker:
+    """Checks the members without converting them, and keeps the caller's object."""
+    cls = list if isinstance(expected, ListType) else dict
+    keys, values = checker(expected.children[0]), checker(expected.children[-1])
+    nested = expected.children[-1].contains(is_plain_container)
+
+    def check(value: Any) -> Any:
+        if not isinstance(value, cls):
+            raise mismatch(expected, value)
+        step = _once_each(values.check) if nested else values.check
+        if isinstance(value, dict):
+            keys.keys(value)
+            if not values.passes(value.values()):
+                each(step, value.values(), value)
+        elif not values.passes(value):
+            each(step, value)
+        return value
+
+    return Checker(check, set())
+
+
+def _once_each(check: Callable[[Any], Any]) -> Callable[[Any], None]:
+    """Checks the row of `[row] * 1000` once."""
+    seen: set[int] = set()
+
+    def check_new(value: object) -> None:
+        if id(value) not in seen:
+            seen.add(id(value))
+            check(value)
+
+    return check_new
+
+
+def _union(expected: Type, members: list[Checker]) -> Checker:
+    sure = set[type]().union(*(member.sure for member in members))
+
+    def check(value: Any) -> Any:
+        if type(value) in sure and (type(value) is not int or value.bit_length() < 64):
+            return value
+        converted, errors = [], []
+        for member in members:
+            try:
+                checked = member.check(value)
+            except Error as error:
+                errors.append(error)
+                continue
+            if checked is value:
+                if type(value) in member.sure:
+                    _learn(sure, value)
+                return value
+            converted.append(checked)
+        if converted:
+            return converted[0]
+        raise most_telling(errors, expected, value)
+
+    return Checker(check, sure)
+
+
+def most_telling(errors: list[Error], union: Type, value: object) -> Error:
+    """Of the errors of a union's members, the one that got furthest into `value`."""
+    specific = [error for error in errors if error.path or not isinstance(error, TypeError)]
+    return max(specific, key=lambda error: len(error.path)) if specific else mismatch(union, value)
+
+
+def is_plain_container(type: Type) -> bool:
+    return isinstance(type, ListType | DictType) and type.plain
+
+
+def _is_convertible(value: object, wanted: Type) -> bool:
+    if isinstance(wanted, ListType | DictType) and not wanted.plain:
+        return isinstance(value, list if isinstance(wanted, ListType) else dict)
+    return False
+
+
+def _learn(sure: set[type], value: object) -> None:
+    if len(sure) < _MAX_LEARNT:
+        sure.add(type(value))
+
+
+def _fit_64_bits(ints: Collection[int]) -> bool:
+    try:
+        struct.Struct(f"{len(ints)}q").pack(*ints)
+    except struct.error:
+        return False
+    return True

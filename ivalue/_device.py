@@ -1,0 +1,209 @@
+"""Device: where a tensor lives."""
+
+from collections.abc import Callable
+from functools import lru_cache, total_ordering
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Final,
+    NoReturn,
+    Protocol,
+    SupportsIndex,
+    TypeAlias,
+    TypeGuard,
+    final,
+    overload,
+)
+
+from ivalue._device_text import DEVICE_TYPES, MAX_INDEX, read_leniently, read_strictly, spell
+from ivalue._display import Showable, describe, show
+from ivalue._errors import InvalidValueError, TypeMismatchError
+from ivalue._extras import derives_from, require
+from ivalue._intern import Interner
+
+MAX_TORCH_INDEX: Final = 127
+
+_NO_INDEX: Final = 255
+_CACHE_SIZE: Final = 4096
+
+
+class TorchDevice(Protocol):
+    """`torch.device`, described so that a type checker need not read torch."""
+
+    @property
+    def type(self) -> str: ...
+    @property
+    def index(self) -> int | None: ...
+    def __enter__(self) -> object: ...
+
+
+DeviceLike: TypeAlias = "Device | TorchDevice | str | int"
+
+
+def device_hash(type_number: int, index: int | None) -> int:
+    """torch's formula, extended past the indices that torch can hold.
+
+    torch spends the slot 255 on "no index", so the indices from 255 up move along by one.
+    """
+    slot = _NO_INDEX if index is None else index + (index >= _NO_INDEX)
+    return (type_number << 16 | slot) & 0x7FFF_FFFF
+
+
+@final
+@total_ordering
+class Device(Showable):
+    """An immutable device type with an optional index.
+
+    `Device("cuda:1")`, `Device("cuda", 1)`, `Device(1)` and `Device(torch.device("cuda:1"))`
+    are the same device. It equals the matching `torch.device` and has its hash.
+    """
+
+    __match_args__ = ("type", "index")
+
+    if TYPE_CHECKING:
+
+        @property
+        def type(self) -> str: ...
+        @property
+        def index(self) -> int | None: ...
+        def __hash__(self) -> int: ...
+
+    else:
+        # Each instance keeps its `__hash__` in a slot, as a C function. Since interning also
+        # settles equality by identity, a dict lookup then runs no Python code.
+        __slots__ = ("__hash__", "__weakref__", "index", "type")
+
+        def __setattr__(self, name: str, value: object = None) -> NoReturn:
+            raise AttributeError(f"a Device is immutable; make a new one to change its {name}")
+
+        __delattr__ = __setattr__
+
+    @overload
+    def __new__(cls, device: DeviceLike, /) -> "Device": ...
+    @overload
+    def __new__(cls, type: str, /, index: int | None) -> "Device": ...
+    def __new__(cls, device: Any, /, index: Any = None) -> "Device":
+        if index is None and type(device) is str:
+            try:
+                return _spelt[device]
+            except KeyError:
+                return _remember(device)
+        return _from_object(device) if index is None else _from_parts(device, index)
+
+    @staticmethod
+    def parse(device: DeviceLike, /) -> "Device":
+        """Like `Device(...)`, but also takes what people type: `" GPU:0 "`, `"0"`, `"/gpu:0"`."""
+        return _intern(*read_leniently(device)) if isinstance(device, str) else _from_object(device)
+
+    def to_torch(self) -> Any:
+        """The equal `torch.device`. Raises ValueError where torch has none."""
+        return _to_torch(self)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Device):
+            return self is other
+        if is_torch_device(type(other)):
+            return str(self) == str(other)
+        return NotImplemented
+
+    def __lt__(self, other: "Device") -> bool:
+        # The hash rises with the type and then the index, but for its slot for "no index".
+        if not isinstance(other, Device):
+            return NotImplemented
+        if self.type == other.type and (self.index is None or other.index is None):
+            return other.index is not None
+        return hash(self) < hash(other)
+
+    def __str__(self) -> str:
+        return spell(self.type, self.index)
+
+    def __repr__(self) -> str:
+        return f"Device('{self}')"
+
+    def __reduce__(self) -> tuple[Callable[[str], "Device"], tuple[str]]:
+        return Device, (str(self),)
+
+
+def is_torch_device(cls: type) -> bool:
+    return derives_from(cls, "torch", "device")
+
+
+_devices: Interner[Device] = Interner()
+_spelt: dict[str, Device] = {}
+
+
+def _remember(text: str) -> Device:
+    if len(_spelt) >= _CACHE_SIZE:
+        _spelt.clear()
+    device = _spelt[text] = _intern(*read_strictly(text))
+    return device
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def _intern(type: str, index: int | None) -> Device:
+    if index is not None and not 0 <= index <= MAX_INDEX:
+        raise InvalidValueError(f"a device index runs from 0 to {MAX_INDEX}, got {show(index)}")
+    code = device_hash(DEVICE_TYPES.index(type), index)
+    device = object.__new__(Device)
+    for name, value in (("type", type), ("index", index), ("__hash__", code.__index__)):
+        object.__setattr__(device, name, value)
+    return _devices.add(code, device)
+
+
+def _from_object(device: Any) -> Device:
+    if type(device) is Device:
+        return device
+    if is_integer(device):
+        return _intern("cuda", int(device))
+    if is_torch_device(type(device)):
+        return _from_torch(device)
+    if isinstance(device, str):
+        return Device(str.__str__(device))
+    raise TypeMismatchError(
+        f"expected a device such as 'cuda:0', 0 or a torch.device, got {describe(device)}"
+    )
+
+
+def _from_parts(type: Any, index: Any) -> Device:
+    if not isinstance(type, str) or not is_integer(index):
+        raise TypeMismatchError(
+            f"expected a device type and an int index, got {describe(type)} and {describe(index)}"
+        )
+    bare = Device(type)
+    if bare.index is not None:
+        raise InvalidValueError(f"{show(type)} has an index already; pass the type {bare.type!r}")
+    return _intern(bare.type, int(index))
+
+
+def is_integer(value: object) -> TypeGuard[SupportsIndex]:
+    """Whether `value` is Python's or NumPy's int. A bool is not."""
+    if isinstance(value, int):
+        return not isinstance(value, bool)
+    return is_numpy_integer(type(value))
+
+
+def is_numpy_integer(cls: type) -> bool:
+    # NumPy files its time spans under the integers.
+    return derives_from(cls, "numpy", "integer") and not derives_from(cls, "numpy", "timedelta64")
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def _from_torch(device: Any) -> Device:
+    if (device.index or 0) < 0:
+        raise InvalidValueError(
+            f"torch has wrapped the index of {device}, which was past {MAX_TORCH_INDEX}; "
+            "make the Device from the original text or number"
+        )
+    return Device(device.type, device.index)
+
+
+@lru_cache(maxsize=_CACHE_SIZE)
+def _to_torch(device: Device) -> Any:
+    if (device.index or 0) > MAX_TORCH_INDEX:
+        raise InvalidValueError(
+            f"torch cannot hold {device}: its indices end at {MAX_TORCH_INDEX}, and then wrap"
+        )
+    try:
+        return require("torch").device(str(device))
+    except RuntimeError as error:
+        raise InvalidValueError(f"this build of torch has no {device.type} devices") from error

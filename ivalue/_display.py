@@ -1,0 +1,74 @@
+"""Values as errors show them: short, however large the value is."""
+
+from enum import Enum
+from itertools import islice
+
+
+def clip(text: str, limit: int = 120) -> str:
+    """Cut the middle out of text that is longer than `limit`."""
+    return text if len(text) <= limit else f"{text[: limit // 2]}...{text[-limit // 2 :]}"
+
+
+def show(value: object, depth: int = 2) -> str:
+    """A short repr. It calls no foreign `__repr__`, which could be slow or read a tensor."""
+    match value:
+        case Enum():
+            return clip(f"{type(value).__name__}.{value.name}")
+        case str():
+            return str.__repr__(clip(value, 60))
+        case bytes():
+            return repr(value[:20]) + "..." * (len(value) > 20)
+        case int() if value.bit_length() > 128:
+            return f"<{value.bit_length()} bits>"
+        case None | int() | float() | complex():
+            return str(value)
+        case type():
+            return clip(value.__qualname__)
+        case dict() | list() | tuple() | set() | frozenset():
+            return clip(_show_members(value, depth))
+    return value._show(depth) if isinstance(value, Showable) else f"<{type(value).__name__}>"
+
+
+def describe(value: object) -> str:
+    """What came: the class and a short repr, such as `str 'x'`."""
+    cls, text = type(value), show(value)
+    if value is None or isinstance(value, Showable):
+        return text
+    library = cls.__module__.partition(".")[0]
+    name = clip(f"{library}.{cls.__name__}" if library in ("torch", "numpy") else cls.__name__)
+    return name if text == f"<{cls.__name__}>" else f"{name} {text}"
+
+
+def subscript(key: object) -> str:
+    """One step of an error's path: `["a"]` or `[2]`."""
+    text = show(key)
+    return f'["{text[1:-1]}"]' if type(key) is str and '"' not in text else f"[{text}]"
+
+
+class Showable:
+    """A class of ours whose instances `show` may ask for their text."""
+
+    __slots__ = ()
+
+    def _show(self, depth: int) -> str:
+        return clip(repr(self))
+
+
+def _show_members(
+    container: dict[object, object]
+    | list[object]
+    | tuple[object, ...]
+    | set[object]
+    | frozenset[object],
+    depth: int,
+) -> str:
+    count = 3 if depth > 0 else 0
+    if isinstance(container, dict):
+        entries = islice(container.items(), count)
+        parts = [f"{show(key, depth - 1)}: {show(value, depth - 1)}" for key, value in entries]
+    else:
+        parts = [show(member, depth - 1) for member in islice(container, count)]
+    inside = ", ".join(parts + ["..."] * (len(container) > count))
+    if isinstance(container, tuple):
+        return f"({inside},)" if len(container) == 1 else f"({inside})"
+    return f"[{inside}]" if isinstance(container, list) else f"{{{inside}}}"

@@ -1,0 +1,58 @@
+"""The errors of both packages."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from ivalue._display import clip
+
+
+class Error(Exception):
+    """The base of our errors.
+
+    Each can be built from one string, because that is how torch RPC raises it again on the caller.
+    """
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.path = ""
+
+    def within(self, step: str) -> Self:
+        """Put `step` in front of the path, as the error travels out of a nested value."""
+        self.path = step + self.path
+        self.args = (f"{clip(self.path, 300)}: {self.reason}",)
+        return self
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would put quotes around it
+
+
+class TypeMismatchError(Error, TypeError):
+    """A value or a type is not the one that was expected."""
+
+
+class InvalidValueError(Error, ValueError):
+    """A value has the right type but cannot be used: a NaN key, an int past 64 bits, a cycle."""
+
+
+class ParseError(InvalidValueError):
+    """Text does not spell a device, a type or a schema."""
+
+
+class NotFoundError(Error, KeyError):
+    """A device, a worker or an operator is not there."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` most likely misspells, if any is close."""
+    from difflib import get_close_matches
+
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    matches = get_close_matches(name[:200].casefold(), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(name: object, known: Iterable[str], otherwise: str = "") -> str:
+    """The end of a message about an unknown name."""
+    match = nearest(name, known) if isinstance(name, str) else None
+    return otherwise if match is None else f"; did you mean {match!r}?"

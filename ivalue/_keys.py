@@ -1,0 +1,116 @@
+"""Which types may key a Dict, and how their keys are stored."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Any, Final, TypeAlias
+
+from ivalue._check import Checker, checker, tuple_checker
+from ivalue._device import Device
+from ivalue._display import show
+from ivalue._errors import Error, TypeMismatchError
+from ivalue._identity import OWN_TOKENS, as_builtin_tuple, from_token, identity_token, token
+from ivalue._ivalue import IValue
+from ivalue._tensor import Tensor
+from ivalue._types import (
+    ANY,
+    BOOL,
+    COMPLEX,
+    DEVICE,
+    FLOAT,
+    INT,
+    STR,
+    TENSOR,
+    OpaqueType,
+    TupleType,
+    Type,
+    TypeVariable,
+    VariadicTupleType,
+)
+
+Key: TypeAlias = bool | int | float | complex | str | Device | Tensor | IValue | tuple["Key", ...]
+
+# Among values of one of these types, Python's own hash and equality follow the variant's rule.
+_BARE: Final = (BOOL, INT, FLOAT, COMPLEX, STR, DEVICE)
+_TOKENISED: Final = (TENSOR, ANY)
+SIMPLE_KEY_TYPES: Final = _BARE + _TOKENISED
+
+
+def is_key_type(type: Type) -> bool:
+    return not type.contains(lambda part: not _may_be_in_key(part))
+
+
+def require_key_type(type: Type) -> None:
+    if not is_key_type(type):
+        names = ", ".join(map(str, SIMPLE_KEY_TYPES))
+        raise TypeMismatchError(
+            f"{show(type)} cannot be a key type; keys are {names}, IValue, and tuples of these"
+        )
+
+
+def needs_tokens(key_type: Type) -> bool:
+    """Whether a Dict must store tokens, because `dict` would get these keys wrong."""
+    return key_type.contains(_TOKENISED.__contains__)
+
+
+def is_ivalue_type(type: Type) -> bool:
+    return isinstance(type, OpaqueType) and issubclass(type.cls, IValue)
+
+
+@lru_cache(maxsize=1024)
+def key_checker(key_type: Type) -> Checker:
+    """Checks a key, and returns what a Dict stores for it."""
+    require_key_type(key_type)
+    if not needs_tokens(key_type):
+        return _bare(key_type)
+    if key_type is ANY:
+        return Checker(lambda key: token(key, storing=True), set(OWN_TOKENS))
+    check = checker(key_type).check
+    if key_type is TENSOR:
+        return Checker(lambda key: identity_token(check(key)), set())
+    return Checker(lambda key: token(check(key), storing=True), set())
+
+
+def key_finder(key_type: Type) -> Callable[[Any], Hashable]:
+    """Gives the token to look for, in a Dict that stores tokens. A wrong key simply misses."""
+    if key_type is TENSOR:
+        return lambda key: key if key is None else identity_token(key)
+    if key_type is ANY:
+        return token
+    store = key_checker(key_type).check
+
+    def find(key: object) -> Any:
+        try:
+            return store(key)
+        except Error:
+            return None
+
+    return find
+
+
+def _may_be_in_key(part: Type) -> bool:
+    if isinstance(part, TupleType | VariadicTupleType | TypeVariable):
+        return True
+    return part in SIMPLE_KEY_TYPES or is_ivalue_type(part)
+
+
+def _bare(key_type: Type) -> Checker:
+    if isinstance(key_type, TupleType | VariadicTupleType):
+        check_members = tuple_checker(key_type, list(map(_bare, key_type.children))).check
+
+        def check_tuple(key: Any) -> Any:
+            key = check_members(key)
+            return key if type(key) is tuple else as_builtin_tuple(key)
+
+        return Checker(check_tuple, set())
+
+    values = checker(key_type)
+    boxes = is_ivalue_type(key_type)
+
+    def check(key: Any) -> Any:
+        key = values.check(key)
+        if not boxes and type(key) in values.sure and key == key:
+            return key
+        stored = token(key, storing=True)
+        return key if boxes else from_token(stored)
+
+    return Checker(check, set() if boxes else values.sure - {float, complex})  # they may be NaN

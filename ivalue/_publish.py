@@ -1,0 +1,13 @@
+"""Public names belong to their package."""
+
+from types import FunctionType
+from typing import Any
+
+
+def publish(namespace: dict[str, Any]) -> None:
+    """Make reprs, tracebacks and pickles name the package, so that private modules can move."""
+    package = namespace["__name__"]
+    for name in namespace["__all__"]:
+        member = namespace[name]
+        if isinstance(member, type | FunctionType) and member.__module__.startswith(f"{package}._"):
+            member.__module__ = package

@@ -1,0 +1,300 @@
+"""TorchScript's types: their two spellings, and which is under which."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, Final, TypeVar, final
+
+from attrs import astuple, field, frozen
+
+from ivalue._display import Showable, clip
+from ivalue._errors import InvalidValueError
+from ivalue._intern import Interner
+from ivalue._walk import MAX_DEPTH, too_deep
+
+MAX_PARTS: Final = 1_000_000
+
+T = TypeVar("T")
+
+
+class _Interned(type):
+    """Makes equal types the same object, so that to compare or hash one costs nothing."""
+
+    def __call__(cls: type[T], *args: Any, **kwargs: Any) -> T:
+        made = type.__call__(cls, *args, **kwargs)
+        found: T = _types.add(made.__reduce__(), made)
+        return found
+
+
+_types: Interner[Any] = Interner()
+
+
+@frozen(eq=False, repr=False)
+class Type(Showable, metaclass=_Interned):
+    """A TorchScript type. Get one from `parse_type` or `as_type`; `str` gives its annotation."""
+
+    _depth: int = field(init=False)
+    _parts: int = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        depth = max((child._depth + 1 for child in self.children), default=0)
+        parts = 1 + sum(child._parts for child in self.children)
+        if depth > MAX_DEPTH:
+            raise too_deep()
+        if parts > MAX_PARTS:
+            raise InvalidValueError(f"a type has at most {MAX_PARTS:,} parts; this one has more")
+        object.__setattr__(self, "_depth", depth)
+        object.__setattr__(self, "_parts", parts)
+
+    @property
+    def children(self) -> tuple["Type", ...]:
+        """The types that this one is made of."""
+        return ()
+
+    @property
+    def ir(self) -> str:
+        """The spelling of torch's IR and schemas, such as `Dict(str, int[])`."""
+        return str(self)
+
+    def is_subtype_of(self, other: "Type") -> bool:
+        """Whether a value of this type may stand where `other` is wanted."""
+        if self is other or other is ANY:
+            return True
+        match self, other:
+            case UnionType(members), _:
+                return all(member.is_subtype_of(other) for member in members)
+            case _, UnionType(members):
+                return any(map(self.is_subtype_of, members))
+            case TupleType(ours), TupleType(theirs):
+                return len(ours) == len(theirs) and all(map(Type.is_subtype_of, ours, theirs))
+            case TupleType() | VariadicTupleType(), VariadicTupleType(element):
+                return all(child.is_subtype_of(element) for child in self.children)
+            case (ListType(), ListType(plain=True)) | (DictType(), DictType(plain=True)):
+                return self.children == other.children
+            case OpaqueType(cls), OpaqueType(base):
+                return base in cls.__mro__
+            case OpaqueType(cls), _ if issubclass(cls, Typed) and cls._type:
+                return cls._type.is_subtype_of(other)
+        return False
+
+    def map(self, change: Callable[["Type"], "Type"]) -> "Type":
+        """This type, with `change` applied to each of its children."""
+        children = [change(child) for child in self.children]
+        match self:
+            case UnionType():
+                return union_of(children)
+            case TupleType():
+                return TupleType(tuple(children))
+            case VariadicTupleType():
+                return VariadicTupleType(*children)
+            case ListType(plain=plain):
+                return ListType(children[0], plain)
+            case DictType(plain=plain):
+                return DictType(children[0], children[1], plain)
+        return self
+
+    def contains(self, test: Callable[["Type"], bool]) -> bool:
+        """Whether this type or any type inside it passes `test`."""
+        return test(self) or any(child.contains(test) for child in self.children)
+
+    def _show(self, depth: int) -> str:
+        return clip(str(self), 200)
+
+    def __repr__(self) -> str:
+        return f"<Type {self}>"
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), astuple(self, recurse=False, filter=lambda field, _: field.init)
+
+
+class Typed:
+    """The base of containers that carry their Type, which is how this package knows them."""
+
+    __slots__ = ()
+    _type: ClassVar[Type | None] = None
+
+
+@final
+@frozen(eq=False, repr=False)
+class SimpleType(Type):
+    """NoneType, bool, int, float, complex, str, Device, Tensor or Any."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@final
+@frozen(eq=False, repr=False)
+class TypeVariable(Type):
+    """A name in an operator's schema that stands for a type, such as `t`."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@final
+@frozen(eq=False, repr=False)
+class OpaqueType(Type):
+    """Any other class. Its values are checked with `isinstance`."""
+
+    cls: type
+
+    def __str__(self) -> str:
+        return self.cls.__qualname__
+
+
+@final
+@frozen(eq=False, repr=False)
+class ListType(Type):
+    """`List[T]`, or Python's `list[T]` if `plain`."""
+
+    element: Type
+    plain: bool = False
+
+    @property
+    def children(self) -> tuple[Type]:
+        return (self.element,)
+
+    @property
+    def ir(self) -> str:
+        return f"list({self.element.ir})" if self.plain else f"{self.element.ir}[]"
+
+    def __str__(self) -> str:
+        return f"{'list' if self.plain else 'List'}[{self.element}]"
+
+
+@final
+@frozen(eq=False, repr=False)
+class DictType(Type):
+    """`Dict[K, V]`, or Python's `dict[K, V]` if `plain`."""
+
+    key: Type
+    value: Type
+    plain: bool = False
+
+    @property
+    def children(self) -> tuple[Type, Type]:
+        return self.key, self.value
+
+    @property
+    def ir(self) -> str:
+        return f"{'dict' if self.plain else 'Dict'}({self.key.ir}, {self.value.ir})"
+
+    def __str__(self) -> str:
+        return f"{'dict' if self.plain else 'Dict'}[{self.key}, {self.value}]"
+
+
+@final
+@frozen(eq=False, repr=False)
+class TupleType(Type):
+    """`Tuple[A, B]`."""
+
+    members: tuple[Type, ...]
+
+    @property
+    def children(self) -> tuple[Type, ...]:
+        return self.members
+
+    @property
+    def ir(self) -> str:
+        return f"({', '.join(member.ir for member in self.members)})"
+
+    def __str__(self) -> str:
+        return f"Tuple[{', '.join(map(str, self.members)) or '()'}]"
+
+
+@final
+@frozen(eq=False, repr=False)
+class VariadicTupleType(Type):
+    """`Tuple[T, ...]`, which Python has and TorchScript lacks."""
+
+    element: Type
+
+    @property
+    def children(self) -> tuple[Type]:
+        return (self.element,)
+
+    @property
+    def ir(self) -> str:
+        return f"({self.element.ir}, ...)"
+
+    def __str__(self) -> str:
+        return f"Tuple[{self.element}, ...]"
+
+
+def class_name(cls: type) -> str:
+    """The name of a class with its module's, as it is in every process."""
+    # A spawned worker knows the main module under another name.
+    module = "__main__" if cls.__module__ == "__mp_main__" else cls.__module__
+    return f"{module}.{cls.__qualname__}"
+
+
+def class_names(type: Type) -> list[str]:
+    """The full names of the opaque classes in `type`, whose spelling gives only the short ones."""
+    if isinstance(type, OpaqueType):
+        return [class_name(type.cls)]
+    return [name for child in type.children for name in class_names(child)]
+
+
+def _in_order(members: Iterable[Type]) -> tuple[Type, ...]:
+    def rank(member: Type) -> tuple[int, str, list[str], int]:
+        return _RANKS.get(member, 0), str(member), class_names(member), id(member)
+
+    return tuple(sorted(set(members), key=rank))
+
+
+@final
+@frozen(eq=False, repr=False)
+class UnionType(Type):
+    """`Union[A, B]`, `Optional[T]` or `number`. Make one with `union_of`."""
+
+    members: tuple[Type, ...] = field(converter=_in_order)
+
+    @property
+    def children(self) -> tuple[Type, ...]:
+        return self.members
+
+    @property
+    def ir(self) -> str:
+        return self._spell(lambda member: member.ir, "Scalar", "{}?", "Union({})")
+
+    def __str__(self) -> str:
+        return self._spell(str, "number", "Optional[{}]", "Union[{}]")
+
+    def _spell(self, spell: Callable[[Type], str], number: str, optional: str, union: str) -> str:
+        words = [spell(member) for member in self.members]
+        if self.members[:3] == (INT, FLOAT, COMPLEX):
+            words[:3] = [number]
+        if len(words) == 1:
+            return words[0]
+        if len(words) == 2 and NONE in self.members:
+            return optional.format(words[0])
+        return union.format(", ".join(words))
+
+
+def union_of(types: Iterable[Type]) -> Type:
+    """The type of the values of all `types`: flat, without repeats, and Any if there are none."""
+    members: set[Type] = set()
+    for given in set(types):
+        members.update(given.members if isinstance(given, UnionType) else [given])
+    if ANY in members:
+        members &= {ANY, NONE}  # torch keeps Optional[Any] apart from Any
+    return UnionType(members) if len(members) > 1 else next(iter(members), ANY)
+
+
+NONE: Final = SimpleType("NoneType")
+BOOL: Final = SimpleType("bool")
+INT: Final = SimpleType("int")
+FLOAT: Final = SimpleType("float")
+COMPLEX: Final = SimpleType("complex")
+STR: Final = SimpleType("str")
+DEVICE: Final = SimpleType("Device")
+TENSOR: Final = SimpleType("Tensor")
+ANY: Final = SimpleType("Any")
+
+# Numbers come narrowest first, so that a union converts a value no further than it must.
+_RANKS: Final[dict[Type, int]] = {INT: -3, FLOAT: -2, COMPLEX: -1, NONE: 1}
+
+NUMBER: Final = union_of([INT, FLOAT, COMPLEX])
