@@ -1,0 +1,3 @@
+from dict_runtime._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,155 @@
+"""The arguments, the four commands, and the exit status."""
+
+import json
+import os
+import sys
+from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from attrs import asdict
+
+from dict_runtime._cli.mermaid import diagram
+from dict_runtime._cli.tables import cluster_tables, worker_tables
+from dict_runtime.rpc import Cluster, ClusterError, Problem
+from dict_runtime.rpc._device_map import endpoint, spell
+from dict_runtime.rpc._names import label, plural
+from dict_runtime.rpc._problems import report
+from ivalue import Error
+
+_EPILOG = """\
+examples:
+  dict-runtime check cluster.toml
+  dict-runtime show cluster.toml trainer0
+  dict-runtime route cluster.toml trainer0 ps cuda:0
+  dict-runtime graph cluster.toml > cluster.mmd
+
+exit status:
+  0  all is well
+  1  the cluster has problems, or the route does not exist
+  2  bad usage, or a file that is unreadable or malformed
+"""
+
+
+class _Answer(NamedTuple):
+    output: object  # text, or the data for --json
+    ok: bool
+    complaint: str = ""  # for standard error
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    try:
+        answer: _Answer = args.run(Cluster.load(args.file), args)
+    except Error as error:
+        print(f"dict-runtime: {error}", file=sys.stderr)
+        if args.json:
+            _print({"ok": False, "error": str(error)})
+        return 1 if isinstance(error, ClusterError) else 2
+    _print(answer.output)
+    if answer.complaint:
+        print(f"dict-runtime: {answer.complaint}", file=sys.stderr)
+    return 0 if answer.ok else 1
+
+
+def _check(cluster: Cluster, args: Namespace) -> _Answer:
+    problems = cluster.problems()
+    workers, links = len(cluster.workers), cluster.link_count
+    output: object
+    if args.json:
+        found = [asdict(problem) for problem in problems]
+        output = {"ok": not problems, "workers": workers, "links": links, "problems": found}
+    elif problems:
+        output = f"{args.file}: {report(problems, most=100)}"
+    else:
+        output = (
+            f"{args.file}: no problems in {plural(workers, 'worker')} and {plural(links, 'link')}"
+        )
+    return _Answer(output, not problems)
+
+
+def _show(cluster: Cluster, args: Namespace) -> _Answer:
+    output: object
+    if args.worker is None:
+        output = cluster.to_dict() if args.json else cluster_tables(cluster)
+    else:
+        sends, replies = cluster.device_maps(args.worker), cluster.reverse_device_maps(args.worker)
+        worker = cluster.workers[args.worker]
+        if args.json:
+            output = {
+                "worker": args.worker,
+                "gpus": worker.gpus,
+                "devices": worker.devices,
+                "device_maps": {peer: spell(entries) for peer, entries in sends.items()},
+                "reverse_device_maps": {peer: spell(entries) for peer, entries in replies.items()},
+            }
+        else:
+            output = worker_tables(args.worker, worker, sends, replies)
+    return _despite(cluster.problems(), output)
+
+
+def _route(cluster: Cluster, args: Namespace) -> _Answer:
+    source = endpoint(args.device)
+    route = cluster.route(args.sender, args.receiver, source)
+    sender, receiver = label(args.sender), label(args.receiver)
+    text = (
+        f"request  {sender} {source} -> {receiver} {route.lands}\n"
+        f"reply    {receiver} {route.lands} -> {sender} {route.reply}"
+    )
+    return _despite(cluster.problems(), {"source": source} | route._asdict() if args.json else text)
+
+
+def _graph(cluster: Cluster, args: Namespace) -> _Answer:
+    text = diagram(cluster)
+    return _despite(cluster.problems(), {"mermaid": text} if args.json else text)
+
+
+def _despite(problems: list[Problem], output: object) -> _Answer:
+    return _Answer(output, not problems, f"the cluster has {report(problems)}" if problems else "")
+
+
+def _print(output: object) -> None:
+    text = output if isinstance(output, str) else json.dumps(output, default=str)
+    encoding = sys.stdout.encoding
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:  # the reader has all that it wants; keep the exit from flushing again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+class _Version(Action):
+    """Unlike argparse's own action, it looks the version up only when asked, which is slow."""
+
+    def __call__(self, parser: ArgumentParser, *unused: Any, **more: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"dict-runtime {version('dict-runtime')}")
+        parser.exit()
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="dict-runtime",
+        description="Check the device maps of a PyTorch RPC cluster before any worker starts.",
+        epilog=_EPILOG,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, run: object, summary: str) -> ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.add_argument("file", metavar="FILE", help="a .toml or .json cluster file")
+        sub.add_argument("--json", action="store_true", help="write JSON, for scripts")
+        sub.set_defaults(run=run)
+        return sub
+
+    command("check", _check, "report every problem, each with a fix")
+    show = command("show", _show, "list the workers and their maps")
+    show.add_argument("worker", metavar="WORKER", nargs="?", help="show only this worker")
+    route = command("route", _route, "tell where a tensor lands, and where the reply does")
+    route.add_argument("sender", metavar="FROM", help="the worker that calls")
+    route.add_argument("receiver", metavar="TO", help="the worker that is called")
+    route.add_argument("device", metavar="DEVICE", help="where the tensor is, such as cuda:0")
+    command("graph", _graph, "draw the cluster as a Mermaid flowchart")
+    return parser

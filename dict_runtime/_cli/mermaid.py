@@ -1,0 +1,80 @@
+"""A cluster as a Mermaid flowchart."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Any, Final
+
+from dict_runtime._cli.tables import arrows
+from dict_runtime.rpc import Cluster
+from dict_runtime.rpc._names import label, natural_key, plural, runs
+from ivalue import InvalidValueError
+from ivalue._display import clip
+
+# Mermaid's own default limits: past them it draws an error.
+_MAX_EDGES: Final = 500
+_MAX_TEXT: Final = 50_000
+_MOST_LEGIBLE: Final = 100  # with more workers or links than this, replicas share one box
+
+
+def diagram(cluster: Cluster) -> str:
+    legible = max(len(cluster.workers), cluster.link_count) <= _MOST_LEGIBLE
+    box_of: Callable[[str], str] = str if legible else lambda name: natural_key(name)[0]
+    links = cluster.to_dict()["links"]
+    boxes: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    named = (name for link in links for name in link["from"] + link["to"])
+    for name in dict.fromkeys([*cluster.workers, *named]):
+        boxes[box_of(name)][name] = None
+    # Boxes are numbered, so that a name is only ever text inside a label.
+    ids = {box: f"w{number}" for number, box in enumerate(boxes)}
+    lines = ["flowchart LR"]
+    lines += [
+        f"    {ids[box]}[{_text(*_caption(cluster, [*names]))}]" for box, names in boxes.items()
+    ]
+    for (sender, receiver), maps in _edges(links, box_of).items():
+        parts = [*maps] if len(maps) == 1 else [plural(len(maps), "map")]
+        parts += [plural(maps.total(), "link")] * (maps.total() > 1)
+        lines.append(f"    {ids[sender]} -->|{_text(*parts)}| {ids[receiver]}")
+    text = "\n".join(lines)
+    if len(text) > _MAX_TEXT:
+        raise _too_large()
+    return text
+
+
+def _edges(
+    links: list[dict[str, Any]], box_of: Callable[[str], str]
+) -> dict[tuple[str, str], Counter[str]]:
+    """For each pair of boxes, how many links have each map."""
+    edges: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for link in links:
+        entries, receivers = arrows(link.get("map"), "to"), Counter(map(box_of, link["to"]))
+        for sender, senders in Counter(map(box_of, link["from"])).items():
+            for receiver, count in receivers.items():
+                edges[sender, receiver][entries] += senders * count
+            if len(edges) > _MAX_EDGES:
+                raise _too_large()
+    return edges
+
+
+def _caption(cluster: Cluster, names: list[str]) -> tuple[str, str]:
+    if len(names) > 1:
+        return clip(runs(names), 60), plural(len(names), "worker")
+    worker = cluster.workers.get(names[0])
+    return label(names[0]), runs(map(str, worker.devices)) if worker else "not a worker"
+
+
+def _text(*lines: str) -> str:
+    """A quoted label, with a code for each character that Mermaid, Markdown or HTML could read."""
+    escaped = [re.sub(r"[^A-Za-z0-9 :,.]", _escape, line) for line in lines]
+    return f'"{"<br>".join(escaped)}"'
+
+
+def _escape(sign: re.Match[str]) -> str:
+    return f"#{ord(sign[0])};"
+
+
+def _too_large() -> InvalidValueError:
+    return InvalidValueError(
+        f"Mermaid draws at most {_MAX_EDGES} arrows and {_MAX_TEXT:,} characters, and this cluster "
+        "needs more even with numbered workers in one box; use `show`"
+    )

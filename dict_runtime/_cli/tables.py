@@ -1,0 +1,69 @@
+"""A cluster as text tables."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from dict_runtime.rpc import Cluster, DeviceMap, Worker
+from dict_runtime.rpc._names import runs
+from ivalue._display import show
+
+_WIDEST = 40  # a longer cell pushes its own row out, not the whole column
+
+
+def cluster_tables(cluster: Cluster) -> str:
+    links = [
+        (runs(link["from"]), runs(link["to"]), arrows(link.get("map")))
+        for link in cluster.to_dict()["links"]
+    ]
+    return f"{_workers(cluster.workers)}\n\n{_table(('FROM', 'TO', 'MAP'), links)}"
+
+
+def worker_tables(
+    name: str, worker: Worker, sends: dict[str, DeviceMap], replies: dict[str, DeviceMap]
+) -> str:
+    return "\n\n".join(
+        [_workers({name: worker}), _maps("SENDS TO", sends), _maps("REPLIES TO", replies)]
+    )
+
+
+def arrows(entries: Mapping[Any, Any] | None, arrow: str = "->") -> str:
+    """A map on one line. A block of GPUs that moves as one is written as a range."""
+    if not entries:
+        return "(cannot be derived)" if entries is None else "(empty)"
+    sources, targets = runs(map(str, entries)), runs(map(str, entries.values()))
+    if "," not in sources + targets:
+        return f"{sources} {arrow} {targets}"
+    return ", ".join(f"{source} {arrow} {target}" for source, target in entries.items())
+
+
+def _workers(workers: Mapping[str, Worker]) -> str:
+    rows = _grouped(
+        (name, (_sees(worker), runs(map(str, worker.devices)))) for name, worker in workers.items()
+    )
+    return _table(("WORKER", "GPUS", "COMPUTES ON"), rows)
+
+
+def _sees(worker: Worker) -> str:
+    return f"{worker.gpus}" + (
+        "" if worker.visible is None else f" (visible {show(worker.visible)})"
+    )
+
+
+def _maps(heading: str, maps: dict[str, DeviceMap]) -> str:
+    rows = _grouped((peer, (arrows(entries),)) for peer, entries in maps.items())
+    return _table((heading, "MAP"), rows)
+
+
+def _grouped(rows: Iterable[tuple[str, tuple[str, ...]]]) -> list[tuple[str, ...]]:
+    """One row for all the names whose other cells are the same."""
+    names = defaultdict(list)
+    for name, cells in rows:
+        names[cells].append(name)
+    return [(runs(alike), *cells) for cells, alike in names.items()]
+
+
+def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [headings, *(list(rows) or [("(none)",) + ("",) * (len(headings) - 1)])]
+    widths = [max(len(cell) for cell in column if len(cell) <= _WIDEST) for column in zip(*lines)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -1,0 +1,73 @@
+"""What Dict and List share: the subscript, copying and pickling."""
+
+import copy
+from typing import Any, ClassVar, Final, Self
+
+from dict_runtime._subscript import is_generated, subscript
+from ivalue import Type, TypeMismatchError
+from ivalue._check import is_plain_container
+from ivalue._types import Typed
+
+# Slots of ours that hold only what can be worked out again. They are never copied or pickled.
+_CACHES: Final = ("_upcoming", "_sources")
+
+
+class Container(Typed):
+    """The base of Dict and List."""
+
+    __slots__ = ()
+    _example: ClassVar[str]
+    _stateless: ClassVar[bool]  # an instance is no more than its class and its contents
+    _holds_plain: ClassVar[bool]
+
+    def __init_subclass__(cls, stateless: bool = False, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._stateless = stateless or (is_generated(cls) and "_type" in vars(cls))
+        cls._holds_plain = bool(cls._type and cls._type.contains(is_plain_container))
+
+    def __class_getitem__(cls, parameters: object) -> Any:
+        return subscript(cls, parameters)
+
+    @classmethod
+    def _no_subscript(cls) -> TypeMismatchError:
+        example = "[...]" if "_example" not in vars(cls) else cls._example
+        return TypeMismatchError(
+            f"{cls.__name__} needs its types: write {cls.__name__}{example}(...), "
+            "or let convert(value) work them out"
+        )
+
+    def _blank(self) -> Self:
+        """An empty container of this class, with a subclass's attributes."""
+        cls = type(self)
+        if self._stateless:
+            return cls.__new__(cls)
+        blank: Any = copy.copy(_Recipe(self._recipe()))
+        return blank  # type: ignore[no-any-return]
+
+    def _recipe(self) -> tuple[object, ...]:
+        """The first three parts of `__reduce__`. They do not call a subclass's `__init__`."""
+        # A generated class goes by its parts: torch RPC's pickler may not know how to pickle it.
+        origin, types = vars(type(self)).get("_subscript", (type(self), ()))
+        return origin._unpickle, types, None if self._stateless else self.__getstate__()
+
+    @classmethod
+    def _unpickle(cls, *types: Type) -> Any:
+        """An empty `cls[types]`. Stored pickles call this by name."""
+        made = subscript(cls, types) if types else cls
+        return made.__new__(made)
+
+    def __getstate__(self) -> object:
+        state: Any = super().__getstate__()
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        slots = {name: value for name, value in slots.items() if name not in _CACHES}
+        return (attributes, slots) if slots else attributes
+
+
+class _Recipe:
+    """Has `copy.copy` build an object from a recipe, so that it sets the state in its usual way."""
+
+    def __init__(self, recipe: tuple[object, ...]) -> None:
+        self._recipe = recipe
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self._recipe

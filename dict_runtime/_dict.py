@@ -1,0 +1,286 @@
+"""Dict: a `dict` whose every write is checked."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import islice
+from reprlib import recursive_repr
+from typing import Any, ClassVar, Final, Self, TypeVar, overload
+
+from dict_runtime._container import Container
+from dict_runtime._entries import SupportsKeysAndGetItem, columns, keys_would_merge
+from dict_runtime._generic_dict import GenericDict
+from dict_runtime._subscript import subscript as subscripted
+from dict_runtime._token_keys import TokenKeys
+from ivalue import DictType, Error, Key, Type, TypeMismatchError
+from ivalue._check import Checker, checker
+from ivalue._display import subscript
+from ivalue._identity import from_token
+from ivalue._keys import key_checker, key_finder, needs_tokens
+
+K = TypeVar("K", bound=Key)
+V = TypeVar("V")
+T = TypeVar("T")
+
+_MISSING: Final[Any] = object()
+
+
+class Dict(Container, dict[K, V]):
+    """A `dict` with a key type and a value type, both enforced: `Dict[str, int]({"a": 1})`.
+
+    Every write is checked, and a call that fails changes nothing.
+    """
+
+    __slots__ = ("_upcoming",)
+
+    key_type: ClassVar[Type]
+    value_type: ClassVar[Type]
+
+    _example = "[str, int]"
+    _keys: ClassVar[Checker]  # returns the key as it is stored
+    _values: ClassVar[Checker]
+    _upcoming: dict[Any, None] | None  # the oldest stored keys, reversed; see `_pop_first`
+
+    @staticmethod
+    def of(key_type: Type, value_type: Type) -> "type[Dict[Any, Any]]":
+        """The class `Dict[K, V]`, for types that are known only at run time."""
+        cls: type[Dict[Any, Any]] = subscripted(Dict, (key_type, value_type))
+        return cls
+
+    @staticmethod
+    def _blueprint(key_type: Type, value_type: Type) -> tuple[tuple[type, ...], dict[str, object]]:
+        keys, values = key_checker(key_type), checker(value_type)
+        namespace: dict[str, object] = {
+            "key_type": key_type,
+            "value_type": value_type,
+            "_type": DictType(key_type, value_type),
+            "_keys": keys,
+            "_values": values,
+            "__setitem__": _checked_setitem(keys, values),
+        }
+        if needs_tokens(key_type):
+            return (TokenKeys, Dict), namespace | TokenKeys.readers(key_finder(key_type))
+        return (Dict,), namespace
+
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
+        if cls._type is None:
+            raise cls._no_subscript()
+        self = dict.__new__(cls)
+        self._upcoming = None
+        return self
+
+    @overload
+    def __init__(self, entries: SupportsKeysAndGetItem[K, V], /, **keywords: V) -> None: ...
+    @overload
+    def __init__(self, entries: Iterable[tuple[K, V]] = (), /, **keywords: V) -> None: ...
+    def __init__(self, entries: Any = _MISSING, /, **keywords: V) -> None:
+        if entries is not _MISSING or keywords:
+            self._store(self._admit(() if entries is _MISSING else entries, keywords))
+
+    @overload  # type: ignore[override]
+    @classmethod
+    def fromkeys(cls: "type[Dict[K, T | None]]", keys: Iterable[K], /) -> "Dict[K, T | None]": ...
+    @overload
+    @classmethod
+    def fromkeys(cls, keys: Iterable[K], value: V, /) -> Self: ...
+    @classmethod
+    def fromkeys(cls, keys: Iterable[Any], value: Any = None, /) -> Any:
+        """A new Dict in which all `keys` have the one `value`."""
+        made: Dict[Any, Any] = cls()
+        made.update([(key, value) for key in keys])
+        return made
+
+    # Writing. All that is written has first been through `_admit` or `_admit_one`.
+
+    @overload
+    def update(self, entries: SupportsKeysAndGetItem[K, V], /, **keywords: V) -> None: ...
+    @overload
+    def update(self, entries: Iterable[tuple[K, V]] = (), /, **keywords: V) -> None: ...
+    def update(self, entries: Any = (), /, **keywords: Any) -> None:
+        """Store all the entries or, if any is refused, none."""
+        self._store(self._admit(entries, keywords))
+
+    @overload
+    def setdefault(self: "Dict[K, T | None]", key: K, default: None = None, /) -> T | None: ...
+    @overload
+    def setdefault(self, key: K, default: V, /) -> V: ...
+    def setdefault(self, key: Any, default: Any = None, /) -> Any:
+        """As for `dict`. The default is checked even if it is not needed."""
+        key, default = self._admit_one(key, default)
+        return dict.setdefault(self, key, default)
+
+    def _admit(self, entries: Any, keywords: Mapping[str, object]) -> dict[Any, Any]:
+        """A plain dict of what to store for `entries`."""
+        if isinstance(entries, dict) and type(entries).__iter__ is dict.__iter__:
+            # Check a copy, which no other thread can change.
+            entries = plain = dict.copy(entries)
+            if not keywords and self._keys.passes(plain) and self._values.passes(plain.values()):
+                return plain
+        keys, values = columns(entries, keywords)
+        try:
+            return self._admit_columns(keys, values, hasattr(entries, "keys") and not keywords)
+        except Error as error:
+            error.within(type(self).__name__)
+            raise
+
+    def _admit_columns(
+        self, keys: Collection[Any], values: Collection[Any], distinct: bool
+    ) -> dict[Any, Any]:
+        admitted = dict(zip(self._keys.keys(keys), self._values.members(values, keys)))
+        if distinct and len(admitted) < len(keys):
+            raise keys_would_merge(keys, map(self._keys.check, keys))
+        return admitted
+
+    def _admit_one(self, key: object, value: object) -> tuple[Any, Any]:
+        stored = self._admit_key(key)
+        try:
+            return stored, self._values.check(value)
+        except Error as error:
+            error.within(type(self).__name__ + subscript(key))
+            raise
+
+    def _admit_key(self, key: object) -> Any:
+        try:
+            return self._keys.check(key)
+        except Error as error:
+            error.within(f"{type(self).__name__} key")
+            raise
+
+    def _store(self, admitted: dict[Any, Any]) -> None:
+        dict.update(self, admitted)
+
+    # Deleting
+
+    def __delitem__(self, key: K, /) -> None:
+        self.pop(key)
+
+    @overload
+    def pop(self, key: K, /) -> V: ...
+    @overload
+    def pop(self, key: K, default: V, /) -> V: ...
+    @overload
+    def pop(self, key: K, default: T, /) -> V | T: ...
+    def pop(self, key: Any, default: Any = _MISSING, /) -> Any:
+        """As for `dict`, except that a key of the wrong type is a TypeError."""
+        stored = self._admit_key(key)
+        value = dict.pop(self, stored, default)
+        if value is _MISSING:
+            raise KeyError(key)
+        if upcoming := self._upcoming:
+            upcoming.pop(stored, None)
+        return value
+
+    def popitem(self, *, last: bool = True) -> tuple[K, V]:
+        """Remove and return the newest entry, or the oldest if `last` is false."""
+        stored, value = dict.popitem(self) if last else self._pop_first()
+        if last and (upcoming := self._upcoming):
+            upcoming.pop(stored, None)
+        return from_token(stored) if isinstance(self, TokenKeys) else stored, value
+
+    def _pop_first(self) -> tuple[Any, Any]:
+        # `dict` finds its first entry by stepping over each one that was deleted, so draining it
+        # from the front takes quadratic time. Looking ahead for many keys at once does not.
+        while dict.__len__(self):
+            try:
+                stored = (self._upcoming or self._look_ahead()).popitem()[0]
+                return stored, dict.pop(self, stored)
+            except KeyError:  # another thread was quicker
+                continue
+        raise KeyError("popitem(): dictionary is empty")
+
+    def _look_ahead(self) -> dict[Any, None]:
+        # Making the iterator and using it are two steps, and another thread may write in between.
+        try:
+            oldest = list(islice(dict.keys(self), 64 + len(self) // 8))
+        except RuntimeError:
+            return {}
+        upcoming = self._upcoming = dict.fromkeys(reversed(oldest))
+        return upcoming
+
+    def clear(self) -> None:
+        """Remove every entry."""
+        dict.clear(self)
+        self._upcoming = None
+
+    # Copies and views
+
+    def copy(self) -> Self:
+        """A shallow copy, of the same class."""
+        return self._holding(self._stored())
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def _holding(self, admitted: dict[Any, Any]) -> Self:
+        made = self._blank()
+        made._store(admitted)
+        return made
+
+    def _stored(self) -> dict[Any, Any]:
+        """A plain dict of the entries as they are stored."""
+        plain = type(self).__iter__ is dict.__iter__  # else `dict.copy` would go through it
+        return dict.copy(self) if plain else dict(dict.items(self))
+
+    def boxed(self) -> GenericDict:
+        """A view of this storage whose keys and values are IValues."""
+        return GenericDict(self)
+
+    def __or__(self, other: Mapping[K, V], /) -> Self:  # type: ignore[override]
+        if not isinstance(other, Mapping):
+            return NotImplemented
+        merged = self.copy()
+        merged.update(other)
+        return merged
+
+    def __ror__(self, other: Mapping[K, V], /) -> Self:  # type: ignore[override]
+        if not isinstance(other, Mapping):
+            return NotImplemented
+        try:
+            admitted = self._admit(other, {})
+        except TypeMismatchError:
+            if isinstance(self, TokenKeys):
+                raise
+            return NotImplemented  # the left side makes a plain dict, as it would for any other
+        return self._holding(admitted | self._stored())
+
+    @overload  # type: ignore[override, misc]
+    def __ior__(self, entries: SupportsKeysAndGetItem[K, V], /) -> Self: ...
+    @overload
+    def __ior__(self, entries: Iterable[tuple[K, V]], /) -> Self: ...
+    def __ior__(self, entries: Any, /) -> Self:  # type: ignore[misc]
+        self.update(entries)
+        return self
+
+    def __eq__(self, other: object, /) -> bool:
+        return NotImplemented if isinstance(other, TokenKeys) else dict.__eq__(self, other)
+
+    def __ne__(self, other: object, /) -> bool:
+        same = self.__eq__(other)
+        return NotImplemented if same is NotImplemented else not same
+
+    @recursive_repr()
+    def __repr__(self) -> str:
+        entries = ", ".join(f"{key!r}: {value!r}" for key, value in self.items())
+        return f"{type(self).__name__}({{{entries}}})"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        if self._holds_plain:  # its owner may have spoilt a plain list: fail now, not at the load
+            self._admit(self, {})
+        entries: Iterator[object] = iter(self.items())
+        return *self._recipe(), None, entries
+
+
+def _checked_setitem(keys: Checker, values: Checker) -> Callable[[Any, Any, Any], None]:
+    """The hottest path. It is a closure because cells are read faster than class attributes."""
+    sure_keys, sure_values, store = keys.sure, values.sure, dict.__setitem__
+
+    def __setitem__(self: "Dict[Any, Any]", key: Any, value: Any, /) -> None:
+        key_class, value_class = type(key), type(value)
+        if (
+            key_class not in sure_keys
+            or value_class not in sure_values
+            or (key_class is int and key.bit_length() > 63)
+            or (value_class is int and value.bit_length() > 63)
+        ):
+            key, value = self._admit_one(key, value)
+        store(self, key, value)
+
+    return __setitem__

@@ -1,0 +1,86 @@
+"""Reads whatever `dict(...)` would take."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Protocol, TypeVar
+
+from dict_runtime._token_keys import TokenKeys
+from ivalue import InvalidValueError, TypeMismatchError
+from ivalue._display import describe
+from ivalue._identity import from_token
+
+K = TypeVar("K")
+V_co = TypeVar("V_co", covariant=True)
+
+
+class SupportsKeysAndGetItem(Protocol[K, V_co]):
+    """A mapping, as far as `dict` is concerned."""
+
+    def keys(self) -> Iterable[K]: ...
+    def __getitem__(self, key: K, /) -> V_co: ...
+
+
+def columns(
+    entries: Any, keywords: Mapping[str, object]
+) -> tuple[Collection[Any], Collection[Any]]:
+    """The keys and the values, in step. Keys that `dict` would merge are still apart."""
+    if type(entries) is dict and not keywords:
+        return entries.keys(), entries.values()
+    if isinstance(entries, TokenKeys):
+        stored = dict(dict.items(entries))  # one step, as reading a dict is, whatever threads do
+        keys, values = list(map(from_token, stored)), list(stored.values())
+    elif hasattr(entries, "keys"):
+        keys = list(entries.keys())
+        values = [entries[key] for key in keys]
+    else:
+        keys, values = _split_pairs(entries)
+    keys += keywords
+    values += keywords.values()
+    return keys, values
+
+
+def _split_pairs(pairs: Any) -> tuple[list[Any], list[Any]]:
+    try:
+        iterator = iter(pairs)
+    except TypeError:
+        raise TypeMismatchError(f"expected a mapping or pairs, got {describe(pairs)}") from None
+    keys, values = [], []
+    for pair in iterator:
+        if type(pair) is not tuple and (isinstance(pair, str) or not isinstance(pair, Iterable)):
+            advice = "; a mapping has colons, as in {0: 1}" if isinstance(pairs, set) else ""
+            raise TypeMismatchError(
+                f"expected a mapping or pairs, got {describe(pairs)}, "
+                f"whose member {describe(pair)} is not a pair{advice}"
+            )
+        try:
+            key, value = pair
+        except ValueError:
+            raise InvalidValueError(f"expected a (key, value) pair, got {describe(pair)}") from None
+        keys.append(key)
+        values.append(value)
+    return keys, values
+
+
+def keys_would_merge(keys: Iterable[object], converted: Iterable[object]) -> InvalidValueError:
+    """The error for distinct `keys` of which two are the same once `converted`."""
+    seen: dict[object, object] = {}
+    for key, result in zip(keys, converted):
+        if result in seen:
+            break
+        seen[result] = key
+    return InvalidValueError(
+        f"the keys {describe(seen[result])} and {describe(key)} would become one key; "
+        "remove one of them"
+    )
+
+
+def plain_dict(
+    keys: Collection[object], converted: Collection[object], values: Iterable[object]
+) -> dict[Any, Any]:
+    """A plain dict under the `converted` keys, which must stay as distinct as `keys` were."""
+    try:
+        made = dict(zip(converted, values))
+    except TypeError as error:
+        raise TypeMismatchError(f"a plain dict cannot hold these keys: {error}") from None
+    if len(made) < len(keys):
+        raise keys_would_merge(keys, converted)
+    return made

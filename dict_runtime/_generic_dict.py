@@ -1,0 +1,146 @@
+"""GenericDict: a Dict seen through IValues."""
+
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, MutableMapping, ValuesView
+from typing import Any, Final, TypeVar
+
+from typing_extensions import TypeForm
+
+from dict_runtime._entries import columns
+from ivalue import IValue, Type, TypeMismatchError, as_type
+from ivalue._display import describe, show
+from ivalue._ivalue import box
+from ivalue._keys import is_ivalue_type
+from ivalue._tags import Box
+from ivalue._types import DictType, OpaqueType, Typed
+
+D = TypeVar("D", bound=dict[Any, Any])
+
+_ABSENT: Final = object()
+
+
+class GenericDict(Box, MutableMapping[IValue, IValue]):
+    """A Dict's own storage, with IValues for keys and values. Get one from `Dict.boxed()`.
+
+    Code that takes a GenericDict works on a Dict of any types, and cannot break them. Keys are
+    checked on reads as well as on writes.
+    """
+
+    __slots__ = ("_boxed_keys", "_boxed_values")
+
+    def __init__(self, storage: dict[Any, Any], /) -> None:
+        if not (isinstance(storage, Typed) and isinstance(storage._type, DictType)):
+            raise TypeMismatchError(f"expected a typed Dict, got {describe(storage)}")
+        self._value = storage
+        self._boxed_keys, self._boxed_values = map(is_ivalue_type, storage._type.children)
+
+    @property
+    def key_type(self) -> Type:
+        """The Dict's key type."""
+        return self._value.key_type  # type: ignore[no-any-return]
+
+    @property
+    def value_type(self) -> Type:
+        """The Dict's value type."""
+        return self._value.value_type  # type: ignore[no-any-return]
+
+    def typed(self, type: TypeForm[D], /) -> D:
+        """The Dict itself. Raises TypeError unless `type` is exactly its type, or its class."""
+        wanted, storage = as_type(type), self._value
+        if wanted is storage._type or (
+            isinstance(wanted, OpaqueType) and isinstance(storage, wanted.cls)
+        ):
+            return storage  # type: ignore[no-any-return]
+        raise TypeMismatchError(f"cannot cast a {show(storage._type)} to {show(wanted)}")
+
+    def __getitem__(self, key: IValue, /) -> IValue:
+        value = dict.get(self._value, self._stored_key(key), _ABSENT)
+        if value is _ABSENT:
+            raise KeyError(key)
+        return box(value)
+
+    def __contains__(self, key: object, /) -> bool:
+        return dict.__contains__(self._value, self._stored_key(key))
+
+    def __setitem__(self, key: IValue, value: IValue, /) -> None:
+        self._value[_open(key, self._boxed_keys)] = _open(value, self._boxed_values)
+
+    def __delitem__(self, key: IValue, /) -> None:
+        del self._value[_open(key, self._boxed_keys)]
+
+    def __len__(self) -> int:
+        return len(self._value)
+
+    def __iter__(self) -> Iterator[IValue]:
+        return map(box, self._value)
+
+    def __reversed__(self) -> Iterator[IValue]:
+        return map(box, reversed(self._value))
+
+    def values(self) -> ValuesView[IValue]:
+        """A live view of the values."""
+        return _Values(self)
+
+    def items(self) -> ItemsView[IValue, IValue]:
+        """A live view of the entries."""
+        return _Items(self)
+
+    def update(  # type: ignore[override]
+        self, entries: Mapping[IValue, IValue] | Iterable[tuple[IValue, IValue]] = (), /
+    ) -> None:
+        """Store all the entries or, if any is refused, none."""
+        self._value.update(
+            (_open(key, self._boxed_keys), _open(value, self._boxed_values))
+            for key, value in zip(*columns(entries, {}))
+        )
+
+    def setdefault(self, key: IValue, default: IValue, /) -> IValue:
+        """As for `dict`. The default is checked even if it is not needed."""
+        entry = _open(key, self._boxed_keys), _open(default, self._boxed_values)
+        return box(self._value.setdefault(*entry))
+
+    def popitem(self) -> tuple[IValue, IValue]:
+        """Remove and return the newest entry."""
+        key, value = self._value.popitem()
+        return box(key), box(value)
+
+    def clear(self) -> None:
+        """Remove every entry."""
+        self._value.clear()
+
+    def copy(self) -> "GenericDict":
+        """A view of a shallow copy of the Dict."""
+        return GenericDict(self._value.copy())
+
+    __copy__ = copy
+
+    def __repr__(self) -> str:
+        return f"GenericDict({self._value!r})"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return GenericDict, (self._value,)
+
+    def _stored_key(self, key: object) -> object:
+        return self._value._admit_key(_open(key, self._boxed_keys))
+
+
+def _open(value: object, keep_box: bool) -> object:
+    """What a slot stores for an IValue: its payload, unless the slot's type is IValue."""
+    if not isinstance(value, IValue):
+        raise TypeMismatchError(f"a GenericDict takes IValues, got {describe(value)}; box it")
+    return value if keep_box else value._value
+
+
+class _Values(ValuesView[IValue]):
+    __slots__ = ()
+    _mapping: GenericDict
+
+    def __iter__(self) -> Iterator[IValue]:
+        return map(box, self._mapping._value.values())
+
+
+class _Items(ItemsView[IValue, IValue]):
+    __slots__ = ()
+    _mapping: GenericDict
+
+    def __iter__(self) -> Iterator[tuple[IValue, IValue]]:
+        return zip(self._mapping, self._mapping.values())

@@ -1,0 +1,116 @@
+"""What `Dict[str, int]` is: a real subclass, made once, that knows its types."""
+
+import copyreg
+from abc import ABCMeta
+from functools import lru_cache
+from operator import getitem
+from types import GenericAlias
+from typing import Any, ForwardRef, Literal, TypeVar, get_args, get_origin
+
+from ivalue import Type, TypeMismatchError, as_type
+from ivalue._intern import Interner
+
+
+class Subscripted(ABCMeta):
+    """The class of `Dict[str, int]`, which lets it be pickled though no module has its name.
+
+    It derives from ABCMeta only so that a user's subclass may also have an abstract base.
+    """
+
+    __instancecheck__ = type.__instancecheck__
+    __subclasscheck__ = type.__subclasscheck__
+
+
+def _reduce(cls: Subscripted) -> Any:
+    return (getitem, cls._subscript) if is_generated(cls) else cls.__qualname__  # type: ignore[attr-defined]
+
+
+copyreg.pickle(Subscripted, _reduce)
+
+
+class Template(GenericAlias):
+    """`Dict[str, T]`: an annotation, which becomes a class once its variables are filled in."""
+
+    def __getitem__(self, parameters: Any) -> Any:
+        return subscript(self.__origin__, super().__getitem__(parameters).__args__)
+
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        as_type(self)  # raises, and names the part that has no value yet
+        raise AssertionError("unreachable")
+
+
+_classes: Interner[type] = Interner()
+
+
+def subscript(origin: Any, parameters: object) -> Any:
+    """`origin[parameters]`."""
+    try:
+        return _subscript_cached(origin, parameters)
+    except TypeError:  # perhaps only unhashable, as `Annotated[int, []]` is
+        pass
+    return _subscript(origin, parameters)
+
+
+def is_generated(cls: type) -> bool:
+    return "_subscript" in vars(cls)
+
+
+def _subscript(origin: Any, given: object) -> Any:
+    parameters = given if isinstance(given, tuple) else (given,)
+    variables = _variables(origin)
+    if len(parameters) != len(variables):
+        names = ", ".join(variable.__name__ for variable in variables)
+        form = f"is written {origin.__name__}[{names}]" if names else "takes no subscript"
+        raise TypeMismatchError(f"{origin.__name__} {form}; got {len(parameters)} parameter(s)")
+    if any(map(_is_open, parameters)):
+        return Template(origin, parameters)
+    if origin._type:  # a user's class that is generic in something other than its contents
+        return GenericAlias(origin, parameters)
+    types = tuple(map(as_type, parameters))
+    return _classes.get((origin, types)) or _classes.add((origin, types), _generate(origin, types))
+
+
+_subscript_cached = lru_cache(maxsize=256)(_subscript)
+
+
+def _generate(origin: Any, types: tuple[Type, ...]) -> type:
+    namespace: dict[str, object]
+    if template := _generic_base(origin):  # a user's `class Table(Dict[str, T])`
+        bound = dict(zip(_variables(origin), types))
+        base = template[tuple(bound[variable] for variable in template.__parameters__)]
+        bases, namespace = (origin, base), {"__module__": origin.__module__}
+    else:
+        bases, namespace = origin._blueprint(*types)
+        namespace["__module__"] = __package__
+    spelling = f"[{', '.join(map(str, types))}]"
+    namespace |= {
+        "__slots__": (),
+        "__qualname__": origin.__qualname__ + spelling,
+        "__doc__": origin.__doc__,
+        "_subscript": (origin, types),
+    }
+    return Subscripted(origin.__name__ + spelling, bases, namespace)
+
+
+def _variables(origin: type) -> tuple[Any, ...]:
+    """The type variables that a subscript of `origin` fills in."""
+    own = vars(origin)
+    if "__parameters__" in own:  # set by typing.Generic
+        return tuple(own["__parameters__"])
+    aliases = [base for base in own.get("__orig_bases__", ()) if get_origin(base)]
+    return tuple(dict.fromkeys(variable for base in aliases for variable in base.__parameters__))
+
+
+def _generic_base(origin: type) -> Template | None:
+    bases = vars(origin).get("__orig_bases__", ())
+    return next((base for base in bases if isinstance(base, Template)), None)
+
+
+def _is_open(annotation: object) -> bool:
+    """Whether an annotation holds a type variable, or a name in quotes."""
+    if isinstance(annotation, TypeVar | ForwardRef | str):
+        return True
+    arguments = get_args(annotation)
+    if hasattr(annotation, "__metadata__"):  # the rest of an `Annotated` is not types
+        arguments = arguments[:1]
+    return get_origin(annotation) is not Literal and any(map(_is_open, arguments))

@@ -1,0 +1,156 @@
+"""Derives an operator's boxed form, which works on a stack, from its schema and its kernel.
+
+Nearly always the classes of the payloads settle whether they fit the schema. So each combination
+of classes is checked once, and from then on a call costs one lookup.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Final, NamedTuple, TypeAlias
+
+from dict_runtime.ops._binding import Bindings, bind, substitute
+from dict_runtime.ops._schema import Schema
+from dict_runtime.ops._stack import Stack, top, unboxer
+from ivalue import Error, IValue, TupleType, Type, TypeMismatchError
+from ivalue._check import checker, mismatch
+from ivalue._display import describe
+from ivalue._infer import type_of
+from ivalue._ivalue import box
+from ivalue._keys import is_ivalue_type
+from ivalue._types import ANY, Typed
+
+Kernel: TypeAlias = Callable[..., Any]
+Boxed: TypeAlias = Callable[[Stack], None]
+_Results: TypeAlias = Callable[[Any], Sequence[IValue]]
+
+_MAX_PLANS: Final = 256
+
+
+class _Plan(NamedTuple):
+    """How to call the kernel, for one combination of classes."""
+
+    unboxers: list[tuple[int, Type]]  # the arguments whose class does not settle it
+    results: _Results
+
+
+class Boxing:
+    def __init__(self, schema: Schema, kernel: Kernel, bindings: Bindings, trusted: bool) -> None:
+        self._schema, self._kernel, self._bindings = schema, kernel, bindings
+        self._trusted = trusted  # our own kernels' results need no check
+        self._plans: dict[tuple[type, ...], _Plan] = {}
+        self._direct: dict[tuple[type, ...], _Results] = {}  # the plans with nothing to check
+
+    def boxed(self) -> Boxed:
+        """The boxed form. A wrapper for one arity runs about three times as fast as `_call`."""
+        kernel, direct, call = self._kernel, self._direct, self._call
+
+        def unary(stack: Stack) -> None:
+            try:
+                a = stack[-1]._value
+                results = direct[type(a),]
+            except (LookupError, AttributeError, TypeError):
+                pass
+            else:
+                stack[-1:] = results(kernel(a))
+                return
+            call(stack)
+
+        def binary(stack: Stack) -> None:
+            try:
+                a, b = stack[-2]._value, stack[-1]._value
+                results = direct[type(a), type(b)]
+            except (LookupError, AttributeError, TypeError):
+                pass
+            else:
+                stack[-2:] = results(kernel(a, b))
+                return
+            call(stack)
+
+        def ternary(stack: Stack) -> None:
+            try:
+                a, b, c = stack[-3]._value, stack[-2]._value, stack[-1]._value
+                results = direct[type(a), type(b), type(c)]
+            except (LookupError, AttributeError, TypeError):
+                pass
+            else:
+                stack[-3:] = results(kernel(a, b, c))
+                return
+            call(stack)
+
+        return {1: unary, 2: binary, 3: ternary}.get(len(self._schema.arguments), call)
+
+    def _call(self, stack: Stack) -> None:
+        """The stack changes only once nothing more can fail."""
+        values = top(stack, len(self._schema.arguments), self._schema.full_name)
+        payloads = [value._value for value in values]
+        classes = tuple(map(type, payloads))
+        plan = self._plans.get(classes) or self._plan(classes, values)
+        for position, expected in plan.unboxers:
+            payloads[position] = self._unbox(position, expected, values[position])
+        stack[len(stack) - len(values) :] = plan.results(self._kernel(*payloads))
+
+    def _plan(self, classes: tuple[type, ...], values: Stack) -> _Plan:
+        patterns = [argument.type for argument in self._schema.arguments]
+        settled = [_class_settles_type(value._value) for value in values]
+        known = [(p, type_of(v)) for p, v, sure in zip(patterns, values, settled) if sure]
+        bindings = bind(known) | dict(self._bindings)
+        unboxers = []
+        for position, pattern in enumerate(patterns):
+            expected = substitute(pattern, bindings, ANY)
+            self._unbox(position, expected, values[position], substitute(pattern, bindings))
+            if is_ivalue_type(expected) or not (settled[position] or expected is ANY):
+                unboxers.append((position, expected))
+        plan = _Plan(unboxers, self._results(bindings))
+        if len(self._plans) >= _MAX_PLANS:
+            self._plans.clear()
+            self._direct.clear()
+        self._plans[classes] = plan
+        if not unboxers:
+            self._direct[classes] = plan.results
+        return plan
+
+    def _unbox(
+        self, position: int, expected: Type, value: IValue, shown: Type | None = None
+    ) -> Any:
+        try:
+            return unboxer(expected)(value)
+        except Error as error:
+            clearer = error if error.path or not shown else mismatch(shown, value._value)
+            name = self._schema.arguments[position].name
+            raise clearer.within(f"{self._schema.full_name}: argument {name}") from None
+
+    def _results(self, bindings: Bindings) -> _Results:
+        types = tuple(substitute(result.type, bindings, ANY) for result in self._schema.results)
+        pack = {0: _no_results, 1: _one_result}.get(len(types), _several_results)
+        if self._trusted:
+            return pack
+        check = checker(types[0] if len(types) == 1 else TupleType(types)).check if types else _none
+
+        def checked(result: object) -> Sequence[IValue]:
+            try:
+                return pack(check(result))
+            except Error as error:
+                error.within(f"{self._schema.full_name}: result")
+                raise
+
+        return checked
+
+
+def _class_settles_type(payload: object) -> bool:
+    return isinstance(payload, Typed) or not isinstance(payload, tuple | list | dict)
+
+
+def _none(result: object) -> None:
+    if result is not None:
+        raise TypeMismatchError(f"the schema has none, but the kernel returned {describe(result)}")
+
+
+def _no_results(result: Any) -> Sequence[IValue]:
+    return ()
+
+
+def _one_result(result: Any) -> Sequence[IValue]:
+    return (box(result),)
+
+
+def _several_results(results: Any) -> Sequence[IValue]:
+    return [box(result) for result in results]

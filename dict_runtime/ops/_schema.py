@@ -1,0 +1,65 @@
+"""Schema: an operator's signature, in torch's text."""
+
+from attrs import frozen
+
+from ivalue import ListType, Type, UnionType
+from ivalue._types import NONE, union_of
+
+
+@frozen
+class Argument:
+    """One argument or result of a schema."""
+
+    type: Type
+    name: str = ""
+    aliases: tuple[tuple[Type, str], ...] = ()
+    """Each alias mark with the part of the type that it follows: `t(*)?` has `(t, "*")`."""
+    default: str | None = None
+    """The default as it was written. A boxed call always passes every argument."""
+    keyword_only: bool = False
+
+    def __str__(self) -> str:
+        text = f"{_spell(self.type, dict(self.aliases))} {self.name}".rstrip()
+        return text if self.default is None else f"{text}={self.default}"
+
+
+@frozen(repr=False)
+class Schema:
+    """An operator's name, arguments and results. `str` gives torch's text, which parses back."""
+
+    name: str
+    overload: str
+    arguments: tuple[Argument, ...]
+    results: tuple[Argument, ...]
+    variadic_arguments: bool = False
+    variadic_results: bool = False
+
+    @property
+    def full_name(self) -> str:
+        """The name with the overload's, such as `aten::len.Dict_str`."""
+        return f"{self.name}.{self.overload}" if self.overload else self.name
+
+    def __str__(self) -> str:
+        arguments = list(map(str, self.arguments))
+        if keywords := sum(argument.keyword_only for argument in self.arguments):
+            arguments.insert(-keywords, "*")
+        arguments += ["..."] * self.variadic_arguments
+        results = list(map(str, self.results)) + ["..."] * self.variadic_results
+        bare = len(results) == 1 and not results[0].startswith("(")
+        returns = results[0] if bare else f"({', '.join(results)})"
+        return f"{self.full_name}({', '.join(arguments)}) -> {returns}"
+
+    def __repr__(self) -> str:
+        return f"<Schema {self}>"
+
+
+def _spell(type: Type, marks: dict[Type, str]) -> str:
+    """The IR spelling, with each mark after its part. Only `[]` and `?` can follow a mark."""
+    own = f"({marks[type]})" if type in marks else ""
+    if isinstance(type, ListType) and not type.plain:
+        return f"{_spell(type.element, marks)}[]{own}"
+    if isinstance(type, UnionType) and NONE in type.members:
+        required = union_of(member for member in type.members if member is not NONE)
+        if (inner := _spell(required, marks)) != required.ir:
+            return f"{inner}?{own}"
+    return type.ir + own

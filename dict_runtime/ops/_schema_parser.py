@@ -1,0 +1,108 @@
+"""Schemas from text."""
+
+from typing import Final
+
+from dict_runtime.ops._schema import Argument, Schema
+from ivalue import Type, TypeVariable, UnionType
+from ivalue._display import show
+from ivalue._scanner import Scanner
+from ivalue._type_parser import TYPE_NAMES, TypeParser
+from ivalue._types import NONE
+
+# A name that starts in lower case is a type variable, as in torch, unless it is one of these slips.
+_NOT_VARIABLES: Final = {name.lower() for name in TYPE_NAMES} | {"string", "integer", "double"}
+
+
+def parse_schema(text: str) -> Schema:
+    """Read a schema such as `aten::len.Dict_str(Dict(str, t) self) -> int`."""
+    return _SchemaParser(Scanner(text, "schema")).schema()
+
+
+class _SchemaParser(TypeParser):
+    def __init__(self, scanner: Scanner) -> None:
+        super().__init__(scanner)
+        self._aliases: dict[Type, str] = {}
+
+    def schema(self) -> Schema:
+        scanner = self.scanner
+        namespace = scanner.name("a name such as my::route")
+        scanner.expect("::")
+        name = f"{namespace}::{scanner.name('a name')}"
+        overload = scanner.name("the name of an overload") if scanner.accept(".") else ""
+        scanner.expect("(")
+        arguments, variadic_arguments = self._list(of_results=False)
+        scanner.expect("->")
+        if scanner.accept("("):
+            results, variadic_results = self._list(of_results=True)
+        elif scanner.accept("..."):
+            results, variadic_results = (), True
+        else:
+            results, variadic_results = (self._argument(is_result=True),), False
+        scanner.finish()
+        return Schema(name, overload, arguments, results, variadic_arguments, variadic_results)
+
+    def unknown_name(self, name: str, start: int) -> Type:
+        if name[0].islower() and name not in _NOT_VARIABLES:
+            return TypeVariable(name)
+        return super().unknown_name(name, start)
+
+    def after(self, type: Type, depth: int) -> None:
+        scanner = self.scanner
+        if depth == 0 and scanner.accept("("):
+            mark = self._alias_sets() + "!" * scanner.accept("!")
+            if scanner.accept("->"):
+                mark += f" -> {self._alias_sets()}"
+            scanner.expect(")")
+            optional = type is NONE or (isinstance(type, UnionType) and NONE in type.members)
+            if optional and scanner.token == "?":
+                raise scanner.error("this type is optional already")
+            self._aliases[type] = mark
+
+    def _alias_sets(self) -> str:
+        scanner, names = self.scanner, list[str]()
+        while not names or scanner.accept("|"):
+            names.append("*" if scanner.accept("*") else scanner.name("an alias set, as in (a!)"))
+        return "|".join(names)
+
+    def _list(self, of_results: bool) -> tuple[tuple[Argument, ...], bool]:
+        """The arguments up to the closing parenthesis, and whether `...` ends them."""
+        scanner = self.scanner
+        arguments: list[Argument] = []
+        names: set[str] = set()
+        keyword_only = variadic = False
+
+        def read() -> None:
+            nonlocal keyword_only, variadic
+            start = scanner.start
+            if variadic:
+                raise scanner.error("nothing may follow '...'")
+            if scanner.accept("..."):
+                variadic = True
+            elif not (of_results or keyword_only) and scanner.accept("*"):
+                keyword_only = True
+            else:
+                argument = self._argument(of_results, keyword_only)
+                if argument.name and argument.name in names:
+                    raise scanner.error(f"the name {show(argument.name)} is used twice", start)
+                names.add(argument.name)
+                arguments.append(argument)
+
+        scanner.until(")", read)
+        return tuple(arguments), variadic
+
+    def _argument(self, is_result: bool, keyword_only: bool = False) -> Argument:
+        scanner = self.scanner
+        self._aliases = {}
+        type = self.read()
+        named = not is_result or scanner.token.isidentifier()
+        name = scanner.name("the argument's name") if named else ""
+        default = self._default() if not is_result and scanner.accept("=") else None
+        return Argument(type, name, tuple(self._aliases.items()), default, keyword_only)
+
+    def _default(self) -> str:
+        scanner, start, open_lists = self.scanner, self.scanner.start, 0
+        while scanner.token and (open_lists > 0 or scanner.token not in (",", ")")):
+            open_lists += {"[": 1, "]": -1}.get(scanner.take(), 0)
+        if scanner.start == start:
+            raise scanner.expected("a default value")
+        return scanner.text[start : scanner.start].rstrip()

@@ -1,0 +1,247 @@
+"""Cluster: a whole job's device maps, planned and checked before any worker starts."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike, fspath
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self, overload
+
+from dict_runtime.rpc._checks import find_problems
+from dict_runtime.rpc._device_map import CPU, DeviceMap, Entries, Written, endpoint
+from dict_runtime.rpc._errors import ClusterError, ClusterFileError
+from dict_runtime.rpc._link import DERIVED, Link
+from dict_runtime.rpc._names import label, natural_key, plural, runs
+from dict_runtime.rpc._plan import Direction, Plan
+from dict_runtime.rpc._problems import Problem, report
+from dict_runtime.rpc._worker import Worker, is_listing, make_worker
+from dict_runtime.rpc._write import write_plan
+from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
+from ivalue._display import clip, describe, show
+from ivalue._errors import did_you_mean
+from ivalue._extras import require
+
+
+class Route(NamedTuple):
+    """Where a tensor goes in one call."""
+
+    lands: Device
+    """The receiver's device on which the request's tensor lands."""
+    reply: Device
+    """The sender's device on which a reply from that device lands."""
+
+
+class Cluster:
+    """The workers of an RPC job and the device maps between them.
+
+    Build it in any order, and then ask for its `problems()`. None of this needs torch or a GPU.
+    """
+
+    def __init__(self) -> None:
+        self._plan = Plan()
+
+    # Files. Their parsers are imported on first use, to keep the package's import quick.
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a `.toml` or `.json` cluster file. Raises ClusterFileError if it is malformed."""
+        from dict_runtime.rpc._file import read_file
+
+        try:
+            return cls.from_dict(read_file(path))
+        except ClusterFileError as error:
+            raise error.within(fspath(path) + ": " * bool(error.path)) from None
+
+    @classmethod
+    def from_dict(cls, data: object) -> Self:
+        """Build a cluster from data in the form of a cluster file, as YAML or Hydra gives it."""
+        from dict_runtime.rpc._read import read_plan
+
+        cluster = cls()
+        cluster._plan = read_plan(data)
+        return cluster
+
+    def to_dict(self) -> dict[str, Any]:
+        """Data for `from_dict` or JSON, with every map spelt out. Equal plans give equal data."""
+        return write_plan(self._plan)
+
+    # Building
+
+    @property
+    def workers(self) -> Mapping[str, Worker]:
+        """The workers by name, in the order in which they were added."""
+        return MappingProxyType(self._plan.workers)
+
+    @property
+    def link_count(self) -> int:
+        """How many pairs of a sender and a receiver are linked."""
+        return sum(map(len, self._plan.links.values()))
+
+    def add_worker(
+        self,
+        name: str,
+        *,
+        gpus: int | None = None,
+        visible: str | None = None,
+        devices: Iterable[DeviceLike] | None = None,
+    ) -> None:
+        """Add a worker that sees `gpus` GPUs, or those of its CUDA_VISIBLE_DEVICES, `visible`.
+
+        With neither, it is a CPU worker. It computes on `devices`, by default all that it sees.
+        """
+        _require_name(name)
+        try:
+            worker = make_worker(gpus, visible, devices)
+        except Error as error:
+            error.within(f"worker {label(name)}" + " " * bool(error.path))
+            raise
+        self._plan.add_worker(name, worker)
+
+    @overload
+    def connect(self, sender: str, receiver: str, map: Written | None = None) -> None: ...
+    @overload
+    def connect(self, sender: str, receiver: str, map: Entries) -> None: ...
+    def connect(self, sender: str, receiver: str, map: Any = None) -> None:
+        """Let `sender` call `receiver`, with `map` or else by pairing their devices in order.
+
+        Repeated calls merge. The cluster keeps a copy of `map`.
+        """
+        link = DERIVED if map is None else Link.explicit(DeviceMap(map))
+        self._plan.link([_require_name(sender)], [_require_name(receiver)], link)
+
+    def star(self, hub: str, names: Iterable[str]) -> None:
+        """Link each of `names` to `hub`, dealing them over the hub's devices in turn."""
+        self._plan.star(_require_name(hub), _require_names(names))
+
+    def pipeline(self, names: Iterable[str], direction: Direction = "both") -> None:
+        """Link each stage forward to the next, and backward for stages that pull their input."""
+        self._plan.pipeline(_require_names(names), direction)
+
+    def ring(self, names: Iterable[str]) -> None:
+        """Link each of `names` to the next, and the last to the first."""
+        self._plan.ring(_require_names(names))
+
+    def all_to_all(self, names: Iterable[str]) -> None:
+        """Link each of `names` to every other."""
+        self._plan.all_to_all(_require_names(names))
+
+    # Checking
+
+    def problems(self) -> list[Problem]:
+        """Everything that is wrong. A fault in more than ten places is summed up as one."""
+        return find_problems(self._plan.workers, self._plan.links)
+
+    def check(self) -> None:
+        """Raise all the problems as one ClusterError, which is a ValueError."""
+        _raise_any(self.problems())
+
+    # Using
+
+    def device_maps(self, name: str) -> dict[str, DeviceMap]:
+        """The maps by which `name` sends, by peer. Raises ClusterError if one cannot be derived."""
+        self._worker(name)
+        return {peer: entries for (_, peer), entries in self._resolve(self._from(name)).items()}
+
+    def reverse_device_maps(self, name: str) -> dict[str, DeviceMap]:
+        """The maps by which `name` replies, by caller: the inverses of the callers' maps."""
+        self._worker(name)
+        incoming = self._resolve(self._to(name))
+        return {caller: entries.inverse() for (caller, _), entries in incoming.items()}
+
+    def route(self, sender: str, receiver: str, device: DeviceLike) -> Route:
+        """Where a tensor on the sender's `device` lands, and where the reply does."""
+        source, usable = endpoint(device), self._worker(sender).usable
+        self._worker(receiver)
+        link = self._plan.links.get(sender, {}).get(receiver)
+        entries, place = DeviceMap(), f"{label(sender)} -> {label(receiver)}"
+        if link:
+            ends = {name: self._plan.workers[name] for name in (sender, receiver)}
+            _raise_any(find_problems(ends, {sender: {receiver: link}}))
+            entries = link.resolve(ends[sender], ends[receiver])
+        if source not in usable:
+            listing = clip(runs(map(str, sorted(usable))))
+            raise ClusterError(f"{label(sender)} cannot send from {source}; it uses {listing}")
+        if source not in entries and source is not CPU:
+            lack = f"the link {place} has no entry" if link else f"there is no link {place}"
+            raise ClusterError(f"{lack} for a tensor on {source}; add one")
+        lands = entries.get(source, CPU)  # an unmapped CPU tensor stays on the CPU
+        return Route(lands, entries.inverse().get(lands, CPU))
+
+    def rpc_options(self, name: str, **options: Any) -> Any:
+        """Check the cluster, and give the `TensorPipeRpcBackendOptions` of `name` for `init_rpc`.
+
+        `options` are torch's own, such as `num_worker_threads` and `init_method`.
+        """
+        if taken := options.keys() & {"device_maps", "devices"}:
+            raise TypeMismatchError(f"{min(taken)} comes from the cluster; set it there")
+        devices = self._worker(name).chosen
+        self.check()
+        maps = self.device_maps(name)
+        # torch takes no cpu among `devices`, nor a map that goes outside them. Given none, it
+        # collects them from the maps.
+        if devices and not any(
+            CPU in used
+            for used in (devices, *maps.values(), *self.reverse_device_maps(name).values())
+        ):
+            options["devices"] = [device.to_torch() for device in devices]
+        require("torch")
+        return require("torch.distributed.rpc").TensorPipeRpcBackendOptions(
+            device_maps={peer: entries.to_torch() for peer, entries in maps.items()}, **options
+        )
+
+    def _worker(self, name: str) -> Worker:
+        workers = self._plan.workers
+        if _require_name(name) not in workers:
+            advice = did_you_mean(name, workers, f"; the workers are {show([*workers])}")
+            raise NotFoundError(f"{show(name)} is not a worker{advice}")
+        return workers[name]
+
+    def _from(self, name: str) -> dict[str, dict[str, Link]]:
+        return {name: self._plan.links.get(name, {})}
+
+    def _to(self, name: str) -> dict[str, dict[str, Link]]:
+        return {
+            caller: {name: row[name]} for caller, row in self._plan.links.items() if name in row
+        }
+
+    def _resolve(self, links: dict[str, dict[str, Link]]) -> dict[tuple[str, str], DeviceMap]:
+        worker = self._plan.workers.get
+        try:
+            return {
+                (sender, peer): link.resolve(worker(sender), worker(peer))
+                for sender, row in links.items()
+                for peer, link in row.items()
+            }
+        except Error:
+            problems = find_problems(self._plan.workers, links, of_workers=False)
+            raise ClusterError(report(problems)) from None
+
+    def __eq__(self, other: object) -> bool:
+        return self.to_dict() == other.to_dict() if isinstance(other, Cluster) else NotImplemented
+
+    def __repr__(self) -> str:
+        workers, links = plural(len(self.workers), "worker"), plural(self.link_count, "link")
+        return f"<Cluster of {workers} and {links}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_plan": self._plan.to_state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _plan=Plan.from_state(state["_plan"]))
+
+
+def _raise_any(problems: list[Problem]) -> None:
+    if problems:
+        raise ClusterError(report(problems))
+
+
+def _require_name(name: str) -> str:
+    if not isinstance(name, str):
+        raise TypeMismatchError(f"a worker's name is a string, got {describe(name)}")
+    return name
+
+
+def _require_names(names: Iterable[str]) -> list[str]:
+    if isinstance(names, set | frozenset):  # its order would differ from worker to worker
+        return sorted(map(_require_name, names), key=natural_key)
+    if not (is_listing(names) or isinstance(names, Mapping)):
+        raise TypeMismatchError(f"expected a list of names, got {describe(names)}")
+    return list(map(_require_name, names))

@@ -1,0 +1,265 @@
+"""DeviceMap: which of a peer's devices each of ours sends to."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import lru_cache
+from threading import RLock
+from typing import TYPE_CHECKING, Any, Final, Protocol, Self, TypeAlias, TypeVar, overload
+
+from dict_runtime._dict import Dict
+from dict_runtime.rpc._errors import DeviceMapError
+from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
+from ivalue._check import Checker
+from ivalue._device import is_integer
+from ivalue._display import describe, show
+from ivalue._walk import each, each_key
+
+T = TypeVar("T")
+
+CPU: Final = Device("cpu")
+
+# A write reads the map before it changes it. Writes are rare and short, so one lock serves all.
+_writing: Final = RLock()
+_lookup: Final[Callable[..., Any]] = dict.get
+
+
+class SupportsItems(Protocol):
+    """A mapping of devices. `Mapping` is invariant in its key, and refuses `dict[int, int]`."""
+
+    def items(self) -> Iterable[tuple[DeviceLike, DeviceLike]]: ...
+    def keys(self) -> Iterable[DeviceLike]: ...
+
+
+# Signatures take a mixed literal, such as `{0: "cpu", "cuda:1": 0}`, only as this exact Mapping.
+Written: TypeAlias = Mapping[DeviceLike, DeviceLike]
+Entries: TypeAlias = SupportsItems | Iterable[tuple[DeviceLike, DeviceLike]]
+
+
+def endpoint(spelling: Any) -> Device:
+    """The device that `spelling` means as a source or a target."""
+    try:
+        return _endpoint_cached(spelling)
+    except TypeError:  # perhaps only unhashable: get the error that says what came
+        pass
+    return _endpoint(spelling)
+
+
+def _endpoint(spelling: DeviceLike) -> Device:
+    device = Device.parse(spelling)
+    if device.type == "cpu":
+        return CPU  # torch accepts `cpu:0` in a map, and then dies of it
+    if device.index is None:
+        raise DeviceMapError(
+            f"{show(spelling)} needs an index, as in '{device.type}:0': "
+            "a map cannot follow the current device"
+        )
+    return device
+
+
+_endpoint_cached: Final = lru_cache(maxsize=4096, typed=True)(_endpoint)
+
+
+class DeviceMap(Dict[Device, Device], stateless=True):
+    """A one-to-one `Dict[Device, Device]`: `DeviceMap({0: 1, "cuda:1": "cpu"})`.
+
+    Every method takes ints, `torch.device`s, and every spelling that `Device.parse` takes.
+    """
+
+    __slots__ = ("_sources",)
+
+    _keys = _values = Checker(endpoint, set())
+    _sources: dict[Device, Device]  # by target. Deletions leave stale entries: see `_source_of`
+
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
+        self = dict.__new__(cls)
+        self._upcoming, self._sources = None, {}
+        return self
+
+    @overload
+    def __init__(self, entries: Written, /, **keywords: DeviceLike) -> None: ...
+    @overload
+    def __init__(self, entries: Entries = (), /, **keywords: DeviceLike) -> None: ...
+    def __init__(self, entries: Any = (), /, **keywords: DeviceLike) -> None:
+        self._store(self._admit(entries, keywords))
+
+    @classmethod
+    def identity(cls, count: int) -> Self:
+        """Maps each of the first `count` GPUs to itself."""
+        if not is_integer(count):
+            raise TypeMismatchError(f"expected a number of GPUs, got {describe(count)}")
+        if int(count) < 0:
+            raise DeviceMapError(f"expected a number of GPUs, got {show(count)}")
+        return cls((index, index) for index in range(count))
+
+    def inverse(self) -> Self:
+        """The map from targets to sources, by which replies travel."""
+        return self._holding({target: source for source, target in self._stored().items()})
+
+    @overload
+    def then(self, other: Written, /) -> Self: ...
+    @overload
+    def then(self, other: Entries, /) -> Self: ...
+    def then(self, other: Any, /) -> Self:
+        """This map followed by `other`, which must have an entry for each of our targets."""
+        onward, composed = _as_map(other), self._stored()
+        for source, target in composed.items():
+            if target not in onward:
+                raise DeviceMapError(
+                    f"{source} goes to {target}, which has no entry in the second map; add one"
+                )
+            composed[source] = onward[target]
+        return self._holding(composed)
+
+    @overload
+    def merge(self, other: Written, /) -> Self: ...
+    @overload
+    def merge(self, other: Entries, /) -> Self: ...
+    def merge(self, other: Any, /) -> Self:
+        """A new map with the entries of both. Unlike `|`, it refuses to re-aim a source."""
+        merged = self._stored()
+        for source, target in _as_map(other).items():
+            if merged.setdefault(source, target) is not target:
+                raise DeviceMapError(
+                    f"{source} goes to {merged[source]} already, so it cannot also go to {target}"
+                )
+        return self._holding(merged)
+
+    def to_torch(self) -> dict[Any, Any]:
+        """A plain dict of `torch.device`s, as `set_device_map` takes."""
+        return {source.to_torch(): target.to_torch() for source, target in self._stored().items()}
+
+    # Reading. A Device that is present is found by `dict` itself, with no call of ours.
+
+    def __missing__(self, source: DeviceLike) -> Device:
+        try:
+            device = endpoint(source)
+        except Error as error:
+            raise NotFoundError(error.reason) from None
+        if target := dict.get(self, device):
+            return target
+        raise NotFoundError(f"{device} has no entry in this map; its sources are {show([*self])}")
+
+    def __contains__(self, source: object, /) -> bool:
+        return dict.__contains__(self, source) or dict.__contains__(self, _find(source))
+
+    @overload  # type: ignore[override]
+    def get(self, source: DeviceLike, /) -> Device | None: ...
+    @overload
+    def get(self, source: DeviceLike, default: T, /) -> Device | T: ...
+    def get(self, source: Any, default: Any = None, /) -> Any:
+        """The target of `source`, or `default`."""
+        return _lookup(self, source) or _lookup(self, _find(source), default)
+
+    # Writing
+
+    def __setitem__(self, source: DeviceLike, target: DeviceLike, /) -> None:
+        self._store(dict([self._admit_one(source, target)]))
+
+    def setdefault(self, source: DeviceLike, target: DeviceLike, /) -> Device:
+        """The target of `source`, which becomes `target` if it has none."""
+        key, default = self._admit_one(source, target)
+        with _writing:
+            found: Device | None = dict.get(self, key)
+            if found is None:
+                self._store({key: default})
+        return found or default
+
+    def _admit_columns(
+        self, keys: Collection[Any], values: Collection[Any], distinct: bool
+    ) -> dict[Any, Any]:
+        try:
+            admitted = dict(zip(map(_endpoint_cached, keys), map(_endpoint_cached, values)))
+        except (TypeError, ValueError):  # go again, slowly, to learn where
+            admitted = dict(zip(each_key(endpoint, keys), each(endpoint, values, keys)))
+        if len(admitted) < len(keys):
+            _require_agreement(keys, values)
+        return admitted
+
+    def _store(self, admitted: dict[Any, Any]) -> None:
+        """Judge an update by its result, so that one update can swap two targets."""
+        sources = dict(zip(admitted.values(), admitted))
+        if len(sources) < len(admitted):
+            first, target = next(e for e in admitted.items() if sources[e[1]] is not e[0])
+            raise _shared_target(first, sources[target], target)
+        with _writing:
+            if self:
+                for target, source in sources.items():
+                    holder = self._source_of(target)
+                    if holder and holder not in admitted:
+                        raise _shared_target(holder, source, target)
+                self._sources.update(sources)
+            else:
+                self._sources = sources
+            dict.update(self, admitted)
+
+    def _source_of(self, target: Device) -> Device | None:
+        source = self._sources.get(target)
+        return source if source and dict.get(self, source) is target else None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({spell(self)})"
+
+    if TYPE_CHECKING:  # Dict's own methods serve, and take more spellings than it declares
+
+        def __getitem__(self, source: DeviceLike, /) -> Device: ...
+        def __delitem__(self, source: DeviceLike, /) -> None: ...
+
+        @overload
+        def pop(self, source: DeviceLike, /) -> Device: ...
+        @overload
+        def pop(self, source: DeviceLike, default: T, /) -> Device | T: ...
+        def pop(self, source: Any, default: Any = ..., /) -> Any: ...
+
+        @overload  # type: ignore[override]
+        def update(self, entries: Written, /, **keywords: DeviceLike) -> None: ...
+        @overload
+        def update(self, entries: Entries = (), /, **keywords: DeviceLike) -> None: ...
+        def update(self, entries: Any = (), /, **keywords: Any) -> None: ...
+
+        @overload  # type: ignore[override]
+        def __or__(self, other: Written, /) -> Self: ...
+        @overload
+        def __or__(self, other: SupportsItems, /) -> Self: ...
+        def __or__(self, other: Any, /) -> Self: ...
+
+        @overload  # type: ignore[override, misc]
+        def __ior__(self, entries: Written, /) -> Self: ...
+        @overload
+        def __ior__(self, entries: Entries, /) -> Self: ...
+        def __ior__(self, entries: Any, /) -> Self: ...  # type: ignore[misc]
+
+        @classmethod
+        def fromkeys(cls, sources: Iterable[DeviceLike], target: DeviceLike, /) -> Self: ...  # type: ignore[override]
+
+
+def spell(entries: DeviceMap) -> dict[str, str]:
+    return {str(source): str(target) for source, target in entries._stored().items()}
+
+
+def _as_map(entries: Any) -> DeviceMap:
+    return entries if isinstance(entries, DeviceMap) else DeviceMap(entries)
+
+
+def _find(spelling: object) -> Device | None:
+    try:
+        return endpoint(spelling)
+    except Error:
+        return None
+
+
+def _require_agreement(sources: Iterable[object], targets: Iterable[object]) -> None:
+    """Two spellings of one source must have one target."""
+    seen: dict[Device, tuple[object, object]] = {}
+    for source, target in zip(sources, targets):
+        earlier, its_target = seen.setdefault(endpoint(source), (source, target))
+        if endpoint(its_target) is not endpoint(target):
+            raise DeviceMapError(
+                f"{show(earlier)}: {show(its_target)} and {show(source)}: {show(target)} "
+                f"give {endpoint(source)} two targets; keep one of them"
+            )
+
+
+def _shared_target(first: Device, second: Device, target: Device) -> DeviceMapError:
+    return DeviceMapError(
+        f"{first} and {second} both go to {target}; "
+        "give each its own target, since replies return by the inverse"
+    )

@@ -1,0 +1,109 @@
+"""Problem: a fault of a cluster as users see it, and how repeated ones are summed up."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Final, Literal, NamedTuple
+
+from attrs import Factory, define, frozen
+
+from dict_runtime.rpc._names import label, plural
+from ivalue import Device
+
+_MOST_LISTED: Final = 10  # a fault in more places than this becomes one Problem
+
+
+@frozen
+class Problem:
+    """One thing that is wrong with a cluster, and what to do about it."""
+
+    kind: str
+    """A fixed name for scripts, such as `no-such-gpu`."""
+    worker: str
+    """The worker that has the problem, or that sends on the link that has it."""
+    peer: str | None
+    """The link's receiver."""
+    entry: tuple[Device, Device] | None
+    """The source and target of the map's entry."""
+    message: str
+    fix: str
+    count: int
+    """How many links or workers this stands for. `worker` and `peer` are the first of them."""
+    workers: tuple[str, ...]
+    """Every worker that this stands for."""
+    peers: tuple[str, ...]
+    """Every peer that this stands for."""
+
+    def __str__(self) -> str:
+        place = label(self.worker) + ("" if self.peer is None else f" -> {label(self.peer)}")
+        if self.entry:
+            place += " {{{}: {}}}".format(*self.entry)
+        if self.count > 1:
+            place += f" and {self.count - 1:,} more {'links' if self.peers else 'workers'}"
+        return f"{place}: {self.message}; {self.fix}"
+
+
+class Fault(NamedTuple):
+    """A problem apart from where it is, so that equal ones can be counted."""
+
+    kind: str
+    subject: Literal["worker", "peer"]  # whose name begins the message
+    predicate: str
+    fix: str
+    entry: tuple[Device, Device] | None = None
+
+
+@define
+class _Places:
+    count: int = 0
+    first: list[tuple[str, str | None]] = Factory(list)
+    workers: dict[str, None] = Factory(dict)
+    peers: dict[str, None] = Factory(dict)
+
+
+class Tally:
+    """Collects faults with their places, in memory that grows with the workers, not the links."""
+
+    def __init__(self) -> None:
+        self._places: defaultdict[Fault, _Places] = defaultdict(_Places)
+
+    def add(self, fault: Fault, worker: str, peers: Sequence[str] = ()) -> None:
+        places = self._places[fault]
+        if places.count < _MOST_LISTED:
+            places.first += [(worker, peer) for peer in peers[:_MOST_LISTED]] or [(worker, None)]
+        places.count += len(peers) or 1
+        places.workers[worker] = None
+        places.peers.update(dict.fromkeys(peers))
+
+    def problems(self) -> list[Problem]:
+        found = []
+        for fault, places in self._places.items():
+            if places.count > _MOST_LISTED:
+                everyone = tuple(places.workers), tuple(places.peers)
+                found.append(_problem(fault, *places.first[0], places.count, *everyone))
+            else:
+                found += [
+                    _problem(fault, worker, peer, 1, (worker,), () if peer is None else (peer,))
+                    for worker, peer in places.first
+                ]
+        return found
+
+
+def _problem(
+    fault: Fault,
+    worker: str,
+    peer: str | None,
+    count: int,
+    workers: tuple[str, ...],
+    peers: tuple[str, ...],
+) -> Problem:
+    subject = worker if fault.subject == "worker" or peer is None else peer
+    message = f"{label(subject)} {fault.predicate}"
+    return Problem(fault.kind, worker, peer, fault.entry, message, fault.fix, count, workers, peers)
+
+
+def report(problems: list[Problem], most: int = 20) -> str:
+    """The problems as text, one to a line."""
+    lines = [f"  {problem}" for problem in problems[:most]]
+    if len(problems) > most:
+        lines.append(f"  and {len(problems) - most:,} more, which problems() and --json list")
+    return "\n".join([f"{plural(len(problems), 'problem')}:", *lines])

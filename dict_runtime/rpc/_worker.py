@@ -1,0 +1,95 @@
+"""Worker: the devices of one process."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
+from operator import index
+from typing import Any, Final
+
+from attrs import frozen
+
+from dict_runtime.rpc._device_map import CPU, endpoint
+from dict_runtime.rpc._errors import ClusterError
+from dict_runtime.rpc._visible import read_visible
+from ivalue import Device, Error, TypeMismatchError
+from ivalue._device import MAX_TORCH_INDEX, is_integer
+from ivalue._display import describe, show
+from ivalue._walk import each
+
+MAX_GPUS: Final = MAX_TORCH_INDEX + 1
+
+
+@frozen(cache_hash=True)
+class Worker:
+    """What one process sees and computes on. `Cluster.workers` holds these by name."""
+
+    gpus: int
+    """How many GPUs it sees."""
+    visible: str | None
+    """Its CUDA_VISIBLE_DEVICES, if that was given."""
+    chosen: tuple[Device, ...]
+    """The `devices` that it was given, if any."""
+
+    @cached_property
+    def devices(self) -> tuple[Device, ...]:
+        """Those that it computes on: the chosen ones, or else all its GPUs, or else the cpu."""
+        return tuple(dict.fromkeys(self.chosen)) or _gpus(self.gpus) or (CPU,)
+
+    @cached_property
+    def usable(self) -> frozenset[Device]:
+        """Those that a map may name."""
+        return frozenset(self.devices).intersection(_gpus(self.gpus)) | {CPU}
+
+
+def make_worker(gpus: object, visible: object, devices: object) -> Worker:
+    """Check the types of what a user gave. Faults in the values are for `problems()` to report."""
+    if gpus is not None and not is_integer(gpus):
+        raise TypeMismatchError(f"gpus is a count, such as 2; got {describe(gpus)}")
+    count = None if gpus is None else index(gpus)
+    text = None if visible is None else _visible_text(visible)
+    if text is not None:
+        cards = read_visible(text).cards
+        # Only newer drivers give a process more than one MIG instance: `gpus` may vouch for that.
+        seen = 1 if any(card.startswith("MIG-") for card in cards) else len(cards)
+        if count not in (None, seen, len(cards)):
+            raise ClusterError(
+                f"gpus is {show(count)}, but visible {show(text)} shows {seen}; give one of them"
+            )
+        count = seen if count is None else count
+    if not 0 <= (count or 0) <= MAX_GPUS:
+        raise ClusterError(f"torch supports 0 to {MAX_GPUS} GPUs a worker, got {show(count)}")
+    return _shared(count or 0, text, () if devices is None else _devices(devices))
+
+
+_shared = lru_cache(maxsize=1024)(Worker)
+
+
+@lru_cache(maxsize=MAX_GPUS + 1)
+def _gpus(count: int) -> tuple[Device, ...]:
+    return tuple(map(Device, range(count)))
+
+
+def _visible_text(visible: Any) -> str:
+    entries = list(visible) if is_listing(visible) else [visible]
+    if not all(isinstance(entry, str) or is_integer(entry) for entry in entries):
+        raise TypeMismatchError(f"visible is text such as '2,3'; got {describe(visible)}")
+    text = ",".join(entry if isinstance(entry, str) else show(index(entry)) for entry in entries)
+    return ",".join(entry.strip() for entry in text.split(","))
+
+
+def _devices(devices: Any) -> tuple[Device, ...]:
+    if isinstance(devices, set | frozenset):  # its order could differ from worker to worker
+        return tuple(sorted(_devices(list(devices))))
+    if not is_listing(devices):
+        raise TypeMismatchError(f"devices is a list, such as [0, 1]; got {describe(devices)}")
+    try:
+        return tuple(each(endpoint, devices))
+    except Error as error:
+        error.within("devices")
+        raise
+
+
+def is_listing(value: object) -> bool:
+    """Whether `value` gives several things in a fixed order."""
+    return isinstance(value, Iterable) and not isinstance(
+        value, str | bytes | Mapping | set | frozenset
+    )
