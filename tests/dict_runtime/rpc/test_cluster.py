@@ -1,0 +1,254 @@
+import copy
+import json
+
+import pytest
+import torch
+
+from dict_runtime import Cluster, Device, DeviceMap
+from tests.support import ROOT, repickled, run_job
+
+CPU = Device("cpu")
+
+
+def cluster(**workers):
+    """Each worker is a GPU count, or the keywords of add_worker."""
+    made = Cluster()
+    for name, worker in workers.items():
+        made.add_worker(name, **(worker if isinstance(worker, dict) else {"gpus": worker}))
+    return made
+
+
+def links(c):
+    return {
+        f"{name}>{peer}": {source.index: target.index for source, target in entries.items()}
+        for name in c.workers
+        for peer, entries in c.device_maps(name).items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("visible", "gpus"),
+    [
+        ("2,3", 2),
+        (" 3, 0 ,1,", 3),
+        ("", 0),
+        ("-1", 0),
+        ("NoDevFiles", 0),
+        ("0,2,-1,1", 2),
+        ("GPU-8932f937,GPU-3eb87630-93d5", 2),
+        ("MIG-d9a47cfb-d1f2", 1),
+        ("MIG-GPU-8932f937/1/0,MIG-GPU-8932f937/2/0", 1),
+    ],
+)
+def test_visible(visible, gpus):
+    c = cluster(w={"visible": visible})
+    assert c.workers["w"].gpus == gpus
+    assert c.problems() == []
+
+
+def test_gpus_can_vouch_for_several_mig_instances():
+    assert cluster(w={"visible": "MIG-a,MIG-b", "gpus": 2}).workers["w"].gpus == 2
+
+
+def test_a_derived_link_pairs_devices_in_order():
+    c = cluster(a={"gpus": 4, "devices": [3, 1]}, b={"visible": "7,5,6"}, one=1, cpu=0)
+    for sender, receiver in [("a", "b"), ("one", "cpu"), ("cpu", "a"), ("cpu", "cpu")]:
+        c.connect(sender, receiver)
+    assert links(c) == {
+        "a>b": {3: 0, 1: 1},
+        "one>cpu": {0: None},
+        "cpu>a": {None: 3},
+        "cpu>cpu": {None: None},
+    }
+    assert c.reverse_device_maps("b") == {"a": DeviceMap({0: 3, 1: 1})}
+
+
+def test_a_star_deals_its_spokes_in_turn_whenever_they_are_added():
+    c = cluster(a=2)
+    c.star("hub", ["a", "b", "hub"])
+    c.star("hub", ["c"])
+    c.connect("b", "hub")
+    for name, gpus in [("hub", 4), ("c", 2), ("b", 1)]:
+        c = repickled(c)
+        c.add_worker(name, gpus=gpus)
+    assert links(c) == {"a>hub": {0: 0, 1: 1}, "b>hub": {0: 2}, "c>hub": {0: 3, 1: 0}}
+
+
+@pytest.mark.parametrize(
+    ("build", "pairs"),
+    [
+        (lambda c: c.pipeline(c.workers), "a>b b>a b>c c>b"),
+        (lambda c: c.pipeline(c.workers, "forward"), "a>b b>c"),
+        (lambda c: c.pipeline(c.workers, "backward"), "b>a c>b"),
+        (lambda c: c.ring(c.workers), "a>b b>c c>a"),
+        (lambda c: c.ring(["a"]), ""),
+        (lambda c: c.all_to_all(set(c.workers)), "a>b a>c b>a b>c c>a c>b"),
+    ],
+)
+def test_topologies_of_workers_that_each_see_one_gpu(build, pairs):
+    c = cluster(a={"visible": "0"}, b={"visible": "1"}, c={"visible": "2"})
+    build(c)
+    assert links(c) == {pair: {0: 0} for pair in pairs.split()}
+
+
+def test_repeated_calls_merge_and_a_refused_one_changes_nothing():
+    c = cluster(a=3, b=3)
+    c.connect("a", "b", {0: 1})
+    c.connect("a", "b", [(1, 0)])
+    for entries, message in [
+        ({2: 2, 0: 2}, "both go to"),
+        ({2: 2, 0: "cpu"}, "'a' -> 'b': cuda:0"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            c.connect("a", "b", entries)
+    assert links(c) == {"a>b": {0: 1, 1: 0}}
+
+
+def test_maps_and_copies_are_the_callers_own():
+    c, given = cluster(a=2, b=2), DeviceMap({0: 0})
+    c.connect("a", "b", given)
+    given[1] = 1
+    c.device_maps("a")["b"].clear()
+    c.to_dict()["links"][0]["map"].clear()
+    copy.copy(c).connect("a", "b", {1: 1})
+    assert links(c) == {"a>b": {0: 0}}
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda c: c.add_worker("a"), ValueError, "named 'a' already"),
+        (lambda c: c.add_worker(1), TypeError, "name is a string"),
+        (lambda c: c.add_worker("w", gpus=True), TypeError, "worker w: gpus is a count"),
+        (lambda c: c.add_worker("w", gpus=-1), ValueError, "0 to 128"),
+        (lambda c: c.add_worker("w", gpus=3, visible="0"), ValueError, "gpus is 3, but visible"),
+        (lambda c: c.add_worker("w", gpus=1, devices="cuda:0"), TypeError, "devices is a list"),
+        (lambda c: c.add_worker("w", devices=["cuda"]), ValueError, r"w devices\[0\]: .* an index"),
+        (lambda c: c.ring("ab"), TypeError, "list of names"),
+        (lambda c: c.ring(["a", "b", "a"]), ValueError, "'a' is named 2 times"),
+        (lambda c: c.pipeline(["a", "b"], "back"), ValueError, "direction is one of"),
+        (lambda c: c.device_maps("A"), KeyError, "did you mean 'a'"),
+        (lambda c: c.rpc_options("a", devices=[0]), TypeError, "comes from the cluster"),
+    ],
+)
+def test_refusals_change_nothing(call, error, message):
+    c = cluster(a=1, b=1)
+    with pytest.raises(error, match=message):
+        call(c)
+    assert c == cluster(a=1, b=1)
+
+
+def test_every_problem_comes_at_once():
+    c = cluster(
+        server=1,
+        card={"visible": "1"},
+        part={"gpus": 4, "devices": [3, 3, 9]},
+        typo={"visible": "0;1"},
+        twice={"visible": "0,0"},
+        two=2,
+    )
+    c.add_worker("my worker")
+    c.connect("card", "server", {1: 0})
+    c.connect("card", "sever")
+    c.connect("server", "part", {0: 0, "xla:0": "cpu"})
+    c.connect("two", "server")
+    c.connect("two", "two")
+    c.connect("two", "two", {0: 1})
+    found = {(p.kind, p.worker, p.peer): f"{p.message}; {p.fix}" for p in c.problems()}
+    expected = {
+        ("repeated-device", "part", None): "cuda:3 more than once",
+        ("no-such-gpu", "part", None): "has no cuda:9, since it sees 4 GPUs",
+        ("bad-visible", "typo", None): "'0;1'",
+        ("bad-visible", "twice", None): "card 0 more than once",
+        ("bad-name", "my worker", None): "A-Z a-z 0-9",
+        ("no-such-gpu", "card", "server"): "card 1 is cuda:0 there",
+        ("unknown-worker", "card", "sever"): "did you mean 'server'?",
+        ("outside-devices", "server", "part"): "part computes on cuda:3, cuda:9, not on cuda:0",
+        ("unsupported-device", "server", "part"): "xla:0",
+        ("too-few-devices", "two", "server"): "covers the sender's cuda:0, cuda:1",
+        ("conflicting-maps", "two", "two"): "cuda:0 goes to cuda:1 already",
+    }
+    assert found.keys() == expected.keys()
+    assert all(text in found[key] for key, text in expected.items()), found
+    assert (Device(1), Device(0)) in [problem.entry for problem in c.problems()]
+    for failing in (c.check, lambda: c.rpc_options("server")):
+        with pytest.raises(ValueError, match=r"^11 problems:\n"):
+            failing()
+    with pytest.raises(ValueError, match="no one-to-one map covers"):
+        c.device_maps("two")
+    assert Cluster.from_dict(json.loads(json.dumps(c.to_dict()))) == repickled(c) == c
+
+
+def test_a_repeated_fault_is_summed_up():
+    names = [f"t{number}" for number in range(10_000)]
+    c = cluster(ps=1, **dict.fromkeys(names, 2))
+    c.star("ps", names)
+    [problem] = c.problems()
+    assert (problem.count, problem.workers, problem.peers) == (10_000, tuple(names), ("ps",))
+    assert str(problem).startswith("t0 -> ps and 9,999 more links: ")
+
+
+def test_many_unknown_names_and_many_faults_give_a_short_report():
+    c = cluster(ps=1)
+    c.star("ps", [f"t{number}" for number in range(10_000)])
+    c.connect("ps", "ps", {index: index for index in range(1, 500)})
+    assert sum(p.count for p in c.problems() if p.kind == "unknown-worker") == 10_000
+    with pytest.raises(ValueError, match="and 989 more") as caught:
+        c.check()
+    assert len(str(caught.value)) < 3000
+
+
+def test_routes():
+    c = cluster(a=2, b=2, cpu=0)
+    c.connect("a", "b", {0: 1})
+    c.connect("a", "cpu", {0: "cpu"})
+    assert c.route("a", "b", "GPU:0") == (Device(1), Device(0))
+    assert c.route("a", "b", "cpu") == c.route("b", "a", "cpu") == (CPU, CPU)
+    assert c.route("a", "cpu", "cpu").reply == Device(0)  # every CPU reply takes the inverse
+    with pytest.raises(ValueError, match="the link a -> b has no entry for a tensor on cuda:1"):
+        c.route("a", "b", 1)
+    with pytest.raises(ValueError, match="a cannot send from cuda:2"):
+        c.route("a", "b", 2)
+
+
+def test_a_map_to_oneself_is_no_link_to_another():
+    c = cluster(w0=1, w1=1)
+    c.connect("w0", "w0")
+    with pytest.raises(ValueError, match="there is no link w0 -> w1"):
+        c.route("w0", "w1", 0)
+
+
+def test_options_carry_devices_only_where_torch_allows():
+    c = cluster(a={"gpus": 4, "devices": [3]}, b={"gpus": 2, "devices": [1]}, cpu=0)
+    c.connect("a", "b")
+    c.connect("b", "cpu")
+    options = c.rpc_options("a", num_worker_threads=3)
+    assert options.device_maps == {"b": {torch.device("cuda:3"): torch.device("cuda:1")}}
+    assert (options.devices, options.num_worker_threads) == ([torch.device("cuda:3")], 3)
+    assert c.rpc_options("b").devices == [torch.device("cuda:1")]
+    c.connect("a", "b", {"cpu": "cpu"})
+    assert c.rpc_options("a").devices == c.rpc_options("b").devices == []
+
+
+def test_equal_plans_give_equal_data():
+    one, other = cluster(t10=2, t2=2, t1=2), cluster(t1=2, t2=2, t10=2)
+    one.ring(["t1", "t2", "t10"])
+    for sender, receiver in [("t10", "t1"), ("t2", "t10"), ("t1", "t2")]:
+        other.connect(sender, receiver, {1: 1, 0: 0})
+    assert json.dumps(one.to_dict()) == json.dumps(other.to_dict())
+
+
+def test_three_live_workers_from_one_file(tmp_path):
+    file = tmp_path / "job.toml"
+    file.write_text("""
+        workers.w.count = 3
+        links = [
+            {topology = "ring", workers = "w*"},
+            {from = "w0", to = "w2", map = {"cpu:0" = "CPU"}},
+        ]
+    """)
+    assert run_job(ROOT / "docs/examples/worker.py", 3, file) == [
+        "w0 cpu -> w1 cpu\nw0 cpu -> w2 cpu\n",
+        "w1 cpu -> w2 cpu\n",
+        "w2 cpu -> w0 cpu\n",
+    ]

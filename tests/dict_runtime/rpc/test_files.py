@@ -1,0 +1,156 @@
+import json
+import os
+import tomllib
+from types import MappingProxyType
+
+import pytest
+
+from dict_runtime import Cluster, DeviceMap
+from dict_runtime.rpc import ClusterFileError
+
+CLEAN = """\
+[workers.ps]
+gpus = 2
+[workers.t0]
+gpus = 4
+devices = [3]
+[[links]]
+from = "t*"
+to = "ps"
+map = { 3 = 1 }
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(contents, name="c.toml"):
+        path = tmp_path / name
+        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        return Cluster.load(path)
+
+    return load
+
+
+def test_files_as_people_save_and_type_them(load):
+    clean, as_json = load(CLEAN), json.dumps(tomllib.loads(CLEAN), indent=1)
+    assert clean.device_maps("t0") == {"ps": DeviceMap({3: 1})}
+    for contents, name in [
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), "C.TOML"),
+        ("\ufeff" + as_json.replace("\n", "\r\n"), "c.Json"),
+        (
+            CLEAN.replace("{ 3 = 1 }", '{ " GPU:3" = "gpu(1)" }').replace("[3]", '["/gpu:3"]'),
+            "c.toml",
+        ),
+        (json.dumps(clean.to_dict()), "c.json"),
+    ]:
+        assert load(contents, name) == clean
+
+
+def test_data_from_other_libraries():
+    data = {
+        "workers": MappingProxyType({"a": None, "b": {"visible": [2, 3]}, "c": {"visible": 1}}),
+        "links": ({"from": ("a",), "to": "b", "map": {"cpu": 1}},),
+    }
+    c = Cluster.from_dict(data)
+    assert [worker.gpus for worker in c.workers.values()] == [0, 2, 1]
+    assert c.device_maps("a") == {"b": DeviceMap({"cpu": 1})}
+
+
+def test_replicas_take_the_next_gpus_of_their_host(load):
+    c = load("workers.t = {count = 4, gpus = 5, gpus_each = 2}")
+    indices = {name: [d.index for d in worker.devices] for name, worker in c.workers.items()}
+    assert indices == {"t0": [0, 1], "t1": [2, 3], "t2": [0, 1], "t3": [2, 3]}
+
+
+@pytest.mark.parametrize(
+    ("link", "build"),
+    [
+        ('topology="star", hub="t0", workers="*"', lambda c: c.star("t0", c.workers)),
+        ('topology="pipeline", workers="t?"', lambda c: c.pipeline(c.workers)),
+        (
+            'topology="pipeline", workers=["t2", "t[01]"], direction="forward"',
+            lambda c: c.pipeline(["t2", "t0", "t1"], "forward"),
+        ),
+        ('topology="ring", workers="t*"', lambda c: c.ring(c.workers)),
+        ('topology="all_to_all", workers="t*"', lambda c: c.all_to_all(c.workers)),
+        ('from="t*", to="t*"', lambda c: c.all_to_all(c.workers)),
+        ('from="t0", to=["t0"]', lambda c: c.connect("t0", "t0")),
+    ],
+)
+def test_links(load, link, build):
+    workers = "workers.t = {count = 3, gpus = 2}\n"
+    expected = load(workers)
+    build(expected)
+    assert load(workers + f"links = [{{{link}}}]") == expected
+
+
+W = "workers.a = {}\n"
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ("", "the key 'workers' is missing"),
+        ("[worker.a]", "unknown key 'worker'; did you mean 'workers'?"),
+        ("[[workers]]", "workers: expected a table, got list"),
+        ("workers.a.gpu = 1", "workers.a: unknown key 'gpu'; did you mean 'gpus'?"),
+        ('workers.a.gpus = "2"', "workers.a: gpus is a count, such as 2; got str '2'"),
+        ('workers.a.devices = [0, "cdua:1"]', "workers.a: devices[1]: 'cdua:1' is not a device"),
+        ("workers.a.count = 0", "workers.a: count is a number from 1 to 65,536; got int 0"),
+        ("workers.a.count = 1000000000", "count is a number from 1 to 65,536"),
+        ("workers.a.gpus_each = 1", "add a count"),
+        ("workers.a = {count = 2, gpus = 1, gpus_each = 2}", "gpus_each is a number from 1 to 1"),
+        ("workers = {a.count = 1, a0 = {}}", "workers.a0: there is a worker named 'a0' already"),
+        (W + "[links]", "links: expected a list, written [[links]] in TOML"),
+        (W + 'links = [{from = "a"}]', "links[0]: the key 'to' is missing"),
+        (W + 'links = [{from = 1, to = "a"}]', "links[0].from: expected a name"),
+        (
+            W + 'links = [{from = "a", to = "b*"}]',
+            "links[0].to: the pattern 'b*' matches no worker",
+        ),
+        (W + 'links = [{from = "a", to = "a", map = [0]}]', "links[0].map: expected a table"),
+        (W + 'links = [{from = "a", to = "a", map = {0 = 1, 1 = 1}}]', "links[0].map: cuda:0 and"),
+        (W + 'links = [{topology = "all-to-all"}]', "did you mean 'all_to_all'?"),
+        (W + 'links = [{topology = "ring", workers = "a", hub = "a"}]', "unknown key 'hub'"),
+        (
+            'workers.w.count = 5000\nlinks = [{topology = "all_to_all", workers = "*"}]',
+            "links[0]: this passes the limit of 20,000,000 links",
+        ),
+        (W + "a = ", "not valid TOML: Invalid value (at end of document)"),
+        ("a = " + "[" * 100_000, "nested too deeply"),
+        ("a." * 100_000 + "a = 1", "nested too deeply"),
+        (b"\n# caf\xe9", "line 2 is not UTF-8"),
+        (W.encode("utf-16"), "save the file as UTF-8"),
+    ],
+    ids=lambda text: ascii(text[:30]),
+)
+def test_malformed_toml_names_the_file_and_the_place(load, contents, message):
+    with pytest.raises(ClusterFileError, match=r"c\.toml: ") as caught:
+        load(contents)
+    assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ('{"workers": {"a": {"gpus": 1, "gpus": 2}}}', "workers.a: the key 'gpus' is there twice"),
+        ('{"workers": {"a": {}, "a": {}}}', "workers: the key 'a' is there twice"),
+        ('{"workers": {},}', "not valid JSON: .* line 1"),
+        ("[]", "expected a table"),
+        ("[" * 1_000_000, "nested too deeply"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_malformed_json(load, contents, message):
+    with pytest.raises(ClusterFileError, match=rf"c\.json: .*{message}"):
+        load(contents, "c.json")
+
+
+def test_files_that_cannot_be_read(load, tmp_path):
+    with pytest.raises(ClusterFileError, match=r"gone\.toml: cannot read it: No such file"):
+        Cluster.load(tmp_path / "gone.toml")
+    with pytest.raises(ClusterFileError, match=r"must end in \.toml or \.json"):
+        load(CLEAN, "c.yaml")
+    os.truncate(huge := tmp_path / "c.yaml", 1 << 30)
+    with pytest.raises(ClusterFileError, match="limit of 256 MiB"):
+        Cluster.load(huge.rename(tmp_path / "huge.json"))

@@ -1,0 +1,86 @@
+from collections import OrderedDict
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pytest
+
+from dict_runtime import Device, DeviceMap, Dict, IValue, List, convert
+from ivalue import parse_type
+from tests.support import TENSORS, nested
+
+
+@pytest.mark.parametrize(
+    ("value", "type", "result"),
+    [
+        ({"a": [1]}, Dict[str, List[float]], "Dict[str, List[float]]({'a': List[float]([1.0])})"),
+        ({"a": [1]}, dict[str, list[float]], "{'a': [1.0]}"),
+        (([1], 2), tuple[List[int], float], "(List[int]([1]), 2.0)"),
+        (([1],), tuple[List[int], ...], "(List[int]([1]),)"),
+        ([1], parse_type("int[]?"), "List[int]([1])"),
+        ([1], List[float] | List[int], "List[int]([1])"),
+        ([1], List[float] | List[str], "List[float]([1.0])"),
+        (List[int]([1]), List[float], "List[float]([1.0])"),
+        (MappingProxyType({IValue(1): IValue(2)}), Dict[int, int], "Dict[int, int]({1: 2})"),
+        ([{0: "CPU"}], List[DeviceMap], "List[DeviceMap]([DeviceMap({'cuda:0': 'cpu'})])"),
+        ([IValue([1])], List[IValue], "List[IValue]([IValue([1])])"),
+        (np.int8(1), float, "1.0"),
+    ],
+)
+def test_to_a_type(value, type, result):
+    assert repr(convert(value, type)) == result
+
+
+@pytest.mark.parametrize(
+    ("value", "type"),
+    [
+        ({"a": [], "b": [1]}, "Dict[str, List[int]]"),
+        ({1: None, "a": 1.5}, "Dict[Any, Optional[float]]"),
+        ([[1], ["a"]], "List[Union[List[int], List[str]]]"),
+        ({(0, Device(0)): ([TENSORS[0]],)}, "Dict[Tuple[int, Device], Tuple[List[Tensor]]]"),
+        ([], "List[Any]"),
+        (Dict[str, list[int]](), "Dict[str, list[int]]"),
+    ],
+)
+def test_inferred(value, type):
+    converted = convert(value)
+    assert str(IValue(converted).type) == type
+    assert converted == value
+
+
+def test_containers_are_copied_and_the_rest_is_shared():
+    row, thing = [1], object()
+    source = {"a": row, "b": row, "c": OrderedDict(x=row), "d": (thing, TENSORS[0], DeviceMap())}
+    made = convert(source, Dict[str, Any])
+    assert made["a"] is made["b"] is made["c"]["x"] is not row
+    assert type(made["c"]) is OrderedDict
+    assert [ours is theirs for ours, theirs in zip(made["d"], source["d"])] == [True, True, False]
+
+
+def test_the_error_gives_the_whole_path():
+    with pytest.raises(TypeError) as caught:
+        convert({"a": [1, 2, "x"]}, Dict[str, List[int]])
+    assert str(caught.value) == """Dict[str, List[int]]["a"][2]: expected int, got str 'x'"""
+    with pytest.raises(TypeError, match=r"\[0\] key: expected str, got int 1"):
+        convert([{1: 1}], List[Dict[str, int] | None])
+    with pytest.raises(ValueError, match=r"^value\[0\]: .* 64 bits"):
+        convert([2**64])
+
+
+def test_no_key_is_lost():
+    with pytest.raises(ValueError, match="int 1 and bool True would become one key"):
+        convert(Dict[Any, int]([(1, 1), (True, 2)]), dict[Any, int])
+
+
+def test_cycles_depth_and_sharing():
+    cycle = {}
+    cycle["self"] = cycle
+    for arguments in ((), (Dict[str, Any],)):
+        with pytest.raises(ValueError, match="contains itself"):
+            convert(cycle, *arguments)
+    with pytest.raises(ValueError, match="more than 100 levels"):
+        convert(nested(5000), List[Any])
+    deepest = nested(100, lambda inner: {"a": inner})
+    assert convert(deepest) == convert(deepest, Any) == deepest
+    shared = convert(nested(90, lambda inner: [inner, inner]))
+    assert shared[0] is shared[1]

@@ -1,0 +1,67 @@
+"""What users have stored must open whole in every later release. Never change a sample."""
+
+import json
+import pickle
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from dict_runtime import Cluster, Device, DeviceMap, Dict, IValue, List
+from dict_runtime.ops import parse_schema
+from ivalue import TypeMismatchError, as_type, fingerprint
+
+HERE = Path(__file__).parent
+
+
+def cluster():
+    c = Cluster()
+    c.add_worker("ps", gpus=2)
+    c.add_worker("log")
+    for number in range(3):
+        c.add_worker(f"t{number}", gpus=2, devices=[number % 2])
+    c.add_worker("eval", visible="3,1")
+    c.star("ps", ["t0", "t1", "t2"])
+    c.ring(["t0", "t1", "t2"])
+    c.pipeline(["ps", "eval"], "forward")
+    c.all_to_all(["log", "t0"])
+    c.connect("eval", "log", {1: "cpu"})
+    return c
+
+
+def values():
+    return [
+        Device("cuda:300"),
+        as_type(Dict[tuple[int, ...], tuple[list[bytes], dict[str, float | None]]]),
+        IValue((1, [2.0])),
+        Dict[str, List[int]](b=List[int]([1]), a=List[int]()),
+        Dict[Any, Any]([(1, None), (True, 1j), ((1.0, Device(0)), "x")]),
+        DeviceMap({1: 0, 0: "cpu"}),
+        Dict[int, int]({1: 2}).boxed(),
+        Dict[str, int],
+        parse_schema("my::op(t(a!)[] values, *, int n=1) -> t"),
+        TypeMismatchError("expected int").within("[0]"),
+        cluster().workers["eval"],
+        cluster().route("t1", "ps", 1),
+    ]
+
+
+def test_pickles():
+    stored = (HERE / "0.1.pickle").read_bytes()
+    *loaded, loaded_cluster = pickle.loads(stored)
+    assert repr(loaded) == repr(values())
+    assert loaded_cluster == cluster()
+    assert b"ivalue._" not in stored
+    assert b"runtime._" not in stored
+
+
+@pytest.mark.parametrize("name", ["0.1.toml", "0.1.json"])
+def test_cluster_files(name):
+    assert Cluster.load(HERE / name) == cluster()
+
+
+def test_fingerprints():
+    stored = json.loads((HERE / "0.1.fingerprints.json").read_text())
+    assert stored == [
+        f"{fingerprint(value):032x}" for value in (*values()[:7], cluster().to_dict())
+    ]

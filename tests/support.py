@@ -1,0 +1,104 @@
+"""Strategies and helpers that several test modules share."""
+
+import os
+import pickle
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from subprocess import PIPE
+
+import numpy as np
+import torch
+from hypothesis import strategies as st
+
+from ivalue import Device, IValue, Tensor
+
+ROOT = Path(__file__).parent.parent
+
+# Equal contents, and a view of the same memory: only identity tells these apart.
+_ones = torch.ones(2)
+TENSORS = [_ones, _ones.view(2), np.ones(2), np.ones(2)]
+
+ints = st.integers(-(2**63), 2**63 - 1)
+devices = st.builds(
+    Device, st.sampled_from(["cpu", "cuda", "xla"]), st.none() | st.integers(0, 300)
+)
+scalars = (
+    st.none()
+    | st.booleans()
+    | ints
+    | st.floats(allow_nan=False)
+    | st.complex_numbers(allow_nan=False)
+    | st.text(max_size=3)
+    | devices
+)
+
+# Few keys for each key type, so that they collide.
+KEYS = {
+    bool: [True, False],
+    int: [0, 1, -(2**63), 2**63 - 1],
+    float: [0.0, -0.0, 1.0, float("inf")],
+    complex: [0j, complex(-0.0, 0.0), 1 + 0j, 1j],
+    str: ["", "a", "1", "\u00e9"],
+    Device: [Device("cpu"), Device("cuda"), Device(0), Device(255)],
+    Tensor: TENSORS,
+    object: [1, 1.0, True, (1,), (True,), None, "a", Device(0), TENSORS[0], TENSORS[2]],
+    IValue: [IValue(1), IValue(1.0), IValue(True), IValue((1, TENSORS[2]))],
+    tuple[int, float]: [(0, 0.0), (0, -0.0), (0, 1.0), (1, 0.0)],
+    tuple[str, ...]: [(), ("a",), ("a", "a"), ("b",)],
+    tuple[object, Tensor]: [(1, TENSORS[0]), (True, TENSORS[0]), (1, TENSORS[1]), (1, TENSORS[2])],
+}
+
+
+def repickled(value, protocol=pickle.HIGHEST_PROTOCOL):
+    return pickle.loads(pickle.dumps(value, protocol))
+
+
+def nested(depth, wrap=lambda inner: [inner], core=0):
+    for _ in range(depth):
+        core = wrap(core)
+    return core
+
+
+def python(*arguments, check=True, **environment):
+    """Run Python in a new process."""
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=ROOT,
+        env=os.environ | environment,
+        timeout=300,
+    )
+    assert done.returncode == 0 or not check, done.stdout + done.stderr
+    return done
+
+
+def run_job(script, size, *arguments):
+    """Run `script RANK arguments...` in `size` processes that meet on loopback."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    environment = os.environ | {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        "TP_SOCKET_IFNAME": socket.if_indextoname(1),
+        "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),
+    }
+    outputs = []
+    with ExitStack() as stack:
+        processes = []
+        for rank in range(size):
+            command = [sys.executable, script, str(rank), *map(str, arguments)]
+            process = subprocess.Popen(
+                command, stdout=PIPE, stderr=PIPE, text=True, env=environment
+            )
+            processes.append(stack.enter_context(process))
+            stack.callback(process.kill)
+        for process in processes:
+            output, errors = process.communicate(timeout=120)
+            assert process.returncode == 0, errors
+            outputs.append(output)
+    return outputs

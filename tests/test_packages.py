@@ -1,0 +1,57 @@
+"""What holds of the public names as a whole."""
+
+import inspect
+import pickle
+
+import pytest
+
+import dict_runtime
+import ivalue
+from dict_runtime import Dict, ops, rpc
+from tests.support import python, repickled
+
+PUBLIC = {
+    f"{package.__name__}.{name}": getattr(package, name)
+    for package in (ivalue, dict_runtime, rpc, ops)
+    for name in package.__all__
+}
+DEFINED = {name: it for name, it in PUBLIC.items() if inspect.isclass(it) or inspect.isfunction(it)}
+ERRORS = {it for it in DEFINED.values() if inspect.isclass(it) and issubclass(it, Exception)}
+
+
+@pytest.mark.parametrize("name", DEFINED)
+def test_a_public_name_has_a_docstring_and_names_its_package(name):
+    it = DEFINED[name]
+    assert it.__doc__
+    assert b"._" not in pickle.dumps(it, 0)
+    for attribute, member in vars(it).items():
+        if not attribute.startswith("_") and inspect.isfunction(member):
+            assert member.__doc__, attribute
+
+
+@pytest.mark.parametrize("cls", sorted(ERRORS - {ivalue.Error}, key=str))
+def test_an_error_is_a_builtin_and_can_be_built_from_one_string(cls):
+    assert issubclass(cls, TypeError | ValueError | KeyError)
+    assert str(repickled(cls("one\nstring"))) == "one\nstring"
+
+
+def test_an_error_pickles_with_its_path():
+    with pytest.raises(TypeError) as caught:
+        Dict[str, list[int]](a=["x"])
+    twin = repickled(caught.value)
+    assert (str(twin), twin.path) == (str(caught.value), 'Dict[str, list[int]]["a"][0]')
+
+
+@pytest.mark.parametrize(
+    ("package", "absent"),
+    [("ivalue", "dict_runtime"), ("dict_runtime.ops", "torch numpy json tomllib argparse")],
+)
+def test_an_import_loads_no_more_than_it_needs(package, absent):
+    loaded = python("-c", f"import sys, {package}; print(*sys.modules)").stdout.split()
+    assert package in loaded
+    assert not set(absent.split()) & set(loaded)
+
+
+def test_a_missing_extra_is_named():
+    code = "import sys, ivalue; sys.modules['torch'] = None; ivalue.Device(0).to_torch()"
+    assert "pip install torch" in python("-c", code, check=False).stderr
