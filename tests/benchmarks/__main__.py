@@ -1,0 +1,28 @@
+"""Prints the table of docs/performance.md. Arguments pick the parts whose titles hold them."""
+
+import sys
+
+from tests.benchmarks import clusters, containers, operators, values
+from tests.benchmarks.harness import SIZES, report
+
+PARTS = {
+    "Dict, by key type": containers.by_key_type,
+    "Dict, by value type": containers.by_value_type,
+    "Other methods of Dict[str, int]": containers.other_methods,
+    "List[int]": containers.lists,
+    "Deep copies of Dict[str, List[int]]": containers.deep_copies,
+    "DeviceMap": containers.device_maps,
+    "Single values": values.single_values,
+    "Fingerprints": values.fingerprints,
+    "Boxed operators": operators.boxed,
+    "Loops on unboxed kernels": operators.loops,
+    "Cluster": clusters.clusters,
+    "Whole processes": clusters.commands,
+}
+
+print("| Operation | Against |", " | ".join(f"{size:,}" for size in SIZES), "| Plain | Target |")
+print("|---|---|" + "--:|" * 5)
+for title, cases in PARTS.items():
+    if any(word.lower() in title.lower() for word in sys.argv[1:] or [""]):
+        report(title, cases())
+clusters.memory()

@@ -1,0 +1,85 @@
+"""Times statements side by side, and prints the rows of a Markdown table."""
+
+import gc
+import timeit
+from collections import defaultdict
+from typing import NamedTuple
+
+SIZES = (8, 1000, 1_000_000)
+LIMITS = ("dict", "list")  # not peers: they check nothing
+
+
+class Case(NamedTuple):
+    """One cell. `contenders` maps a name to a statement and its globals; the first is ours."""
+
+    row: str
+    size: int
+    contenders: dict
+    per: int = 1  # how many operations one run of a statement does
+    target: float | None = None
+
+
+def measure(contenders):
+    """The best time of each. They take turns, so that a slow spell falls on all of them."""
+    timers, best, runs = {}, {}, {}
+    for name, (statement, namespace) in contenders.items():
+        timers[name] = timeit.Timer(statement, globals=namespace)
+        first = timers[name].timeit(1)  # also warms caches and compilers
+        best[name] = first if first > 1 and name != "numba" else timers[name].timeit(1)
+        runs[name] = max(1, int(0.004 / best[name]))
+    for turn in range(7):
+        for name, timer in timers.items():
+            if best[name] * (turn + 1) < 0.5:
+                best[name] = min(best[name], timer.timeit(runs[name]) / runs[name])
+    return best
+
+
+def duration(seconds):
+    unit, scale = next(
+        pair
+        for pair in (("s", 1), ("ms", 1e3), ("\u00b5s", 1e6), ("ns", 1e9))
+        if seconds * pair[1] >= 1 or pair[0] == "ns"
+    )
+    return f"{figure(seconds * scale)} {unit}"
+
+
+def figure(number):
+    return f"{number:,.0f}" if number >= 10 else f"{number:.1f}" if number >= 1 else f"{number:.2f}"
+
+
+def report(title, cases):
+    """Time `cases`, and print them as a part of the table."""
+    cells, rivals, limits, targets = defaultdict(dict), defaultdict(dict), {}, {}
+    for case in cases:
+        times = {name: time / case.per for name, time in measure(case.contenders).items()}
+        ours = times.pop("ours")
+        peers = {name: time for name, time in times.items() if name not in LIMITS}
+        cell = duration(ours)
+        if times:
+            rival = min(peers or times, key=times.get)
+            rivals[case.row][rival] = None
+            ratio = times[rival] / ours
+            missed = case.target and peers and ratio < case.target
+            cell += (
+                f", {figure(ratio)}x" + ("" if peers else "\u2020") + " **missed**" * bool(missed)
+            )
+        cells[case.row][case.size] = cell
+        if case.size == SIZES[1] and (limit := times.keys() & LIMITS):
+            limits[case.row] = duration(times[limit.pop()])
+        if case.target:
+            targets[case.row] = f"{case.target:g}x"
+    print(f"| **{title}** |" + " |" * 6)
+    for row, by_size in cells.items():
+        against = [name for name in rivals[row] if name not in LIMITS] or rivals[row]
+        columns = [row, ", ".join(against), *(by_size.get(size, "") for size in SIZES)]
+        print(
+            "|", " | ".join([*columns, limits.get(row, ""), targets.get(row, "")]), "|", flush=True
+        )
+    gc.collect()
+
+
+def alike(row, size, statement, namespaces, **options):
+    """A case in which every contender runs the same statement on its own objects."""
+    return Case(
+        row, size, {name: (statement, space) for name, space in namespaces.items()}, **options
+    )
