@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Final, Self
 from dict_runtime._subscript import is_generated, subscript
 from ivalue import Type, TypeMismatchError
 from ivalue._check import is_plain_container
+from ivalue._display import path_step
 from ivalue._types import Typed
 
 # Slots of ours that hold only what can be worked out again. They are never copied or pickled.
@@ -35,6 +36,10 @@ class Container(Typed):
             f"{cls.__name__} needs its types: write {cls.__name__}{example}(...), "
             "or let convert(value) work them out"
         )
+
+    def _path(self, key: object) -> str:
+        """How an error names the slot under `key`."""
+        return type(self).__name__ + path_step(key)
 
     def _blank(self) -> Self:
         """An empty container of this class, with a subclass's attributes."""

@@ -29,7 +29,7 @@ from ivalue._infer import type_of
 from ivalue._keys import is_key_type
 from ivalue._tags import Box
 from ivalue._types import ANY
-from ivalue._walk import Walk, each, each_key
+from ivalue._walk import Walk, all_are, each, each_key, flatten
 
 T = TypeVar("T")
 
@@ -108,6 +108,12 @@ class _Converter(Walk):
     ) -> Collection[Any]:
         if all(map(_is_leaf, set(map(type, values)))):
             return values
+        if (
+            isinstance(target, ListType)
+            and not target.plain
+            and _are_rows_of(target.element, values)
+        ):
+            return self.enter_flat(List.of(target.element)._of_admitted, values, target)
         return each(partial(self.copy, target=target), values, keys)
 
     def _columns(
@@ -167,6 +173,13 @@ class _Converter(Walk):
 @lru_cache(maxsize=1024)
 def _is_leaf(cls: type) -> bool:
     return not issubclass(cls, list | tuple | Mapping | Box)
+
+
+def _are_rows_of(element: Type, values: Collection[Any]) -> bool:
+    """Whether `values` are all plain lists of things that need neither copying nor converting."""
+    if _holds_containers(element) or not all_are(list, values):
+        return False
+    return checker(element).passes(flatten(values))
 
 
 def _holds_containers(target: Type) -> bool:

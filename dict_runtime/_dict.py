@@ -6,13 +6,17 @@ from reprlib import recursive_repr
 from typing import Any, ClassVar, Final, Self, TypeVar, overload
 
 from dict_runtime._container import Container
-from dict_runtime._entries import SupportsKeysAndGetItem, columns, keys_would_merge
+from dict_runtime._entries import (
+    SupportsKeysAndGetItem,
+    columns,
+    is_ordinary_dict,
+    keys_would_merge,
+)
 from dict_runtime._generic_dict import GenericDict
-from dict_runtime._subscript import subscript as subscripted
+from dict_runtime._subscript import subscript
 from dict_runtime._token_keys import TokenKeys
 from ivalue import DictType, Error, Key, Type, TypeMismatchError
 from ivalue._check import Checker, checker
-from ivalue._display import subscript
 from ivalue._identity import from_token
 from ivalue._keys import key_checker, key_finder, needs_tokens
 
@@ -42,7 +46,7 @@ class Dict(Container, dict[K, V]):
     @staticmethod
     def of(key_type: Type, value_type: Type) -> "type[Dict[Any, Any]]":
         """The class `Dict[K, V]`, for types that are known only at run time."""
-        cls: type[Dict[Any, Any]] = subscripted(Dict, (key_type, value_type))
+        cls: type[Dict[Any, Any]] = subscript(Dict, (key_type, value_type))
         return cls
 
     @staticmethod
@@ -72,6 +76,11 @@ class Dict(Container, dict[K, V]):
     @overload
     def __init__(self, entries: Iterable[tuple[K, V]] = (), /, **keywords: V) -> None: ...
     def __init__(self, entries: Any = _MISSING, /, **keywords: V) -> None:
+        if type(entries) is dict and not (keywords or self):
+            dict.update(self, entries)  # nobody else has this Dict yet, so check it in place
+            if self._needs_no_change(self):
+                return
+            dict.clear(self)
         if entries is not _MISSING or keywords:
             self._store(self._admit(() if entries is _MISSING else entries, keywords))
 
@@ -85,7 +94,7 @@ class Dict(Container, dict[K, V]):
     def fromkeys(cls, keys: Iterable[Any], value: Any = None, /) -> Any:
         """A new Dict in which all `keys` have the one `value`."""
         made: Dict[Any, Any] = cls()
-        made.update([(key, value) for key in keys])
+        made._store(made._admit_all(keys := list(keys), [value] * len(keys)))
         return made
 
     # Writing. All that is written has first been through `_admit` or `_admit_one`.
@@ -109,14 +118,21 @@ class Dict(Container, dict[K, V]):
 
     def _admit(self, entries: Any, keywords: Mapping[str, object]) -> dict[Any, Any]:
         """A plain dict of what to store for `entries`."""
-        if isinstance(entries, dict) and type(entries).__iter__ is dict.__iter__:
-            # Check a copy, which no other thread can change.
-            entries = plain = dict.copy(entries)
-            if not keywords and self._keys.passes(plain) and self._values.passes(plain.values()):
+        if not keywords and is_ordinary_dict(entries):
+            plain = dict.copy(entries)  # which no other thread can change once it is checked
+            if self._needs_no_change(plain):
                 return plain
         keys, values = columns(entries, keywords)
+        return self._admit_all(keys, values, hasattr(entries, "keys") and not keywords)
+
+    def _needs_no_change(self, entries: dict[Any, Any]) -> bool:
+        return self._keys.passes(dict.keys(entries)) and self._values.passes(dict.values(entries))
+
+    def _admit_all(
+        self, keys: Collection[Any], values: Collection[Any], distinct: bool = False
+    ) -> dict[Any, Any]:
         try:
-            return self._admit_columns(keys, values, hasattr(entries, "keys") and not keywords)
+            return self._admit_columns(keys, values, distinct)
         except Error as error:
             error.within(type(self).__name__)
             raise
@@ -134,15 +150,18 @@ class Dict(Container, dict[K, V]):
         try:
             return stored, self._values.check(value)
         except Error as error:
-            error.within(type(self).__name__ + subscript(key))
+            error.within(self._path(key))
             raise
 
     def _admit_key(self, key: object) -> Any:
         try:
             return self._keys.check(key)
         except Error as error:
-            error.within(f"{type(self).__name__} key")
+            error.within(self._key_path())
             raise
+
+    def _key_path(self) -> str:
+        return f"{type(self).__name__} key"
 
     def _store(self, admitted: dict[Any, Any]) -> None:
         dict.update(self, admitted)
@@ -216,8 +235,7 @@ class Dict(Container, dict[K, V]):
 
     def _stored(self) -> dict[Any, Any]:
         """A plain dict of the entries as they are stored."""
-        plain = type(self).__iter__ is dict.__iter__  # else `dict.copy` would go through it
-        return dict.copy(self) if plain else dict(dict.items(self))
+        return dict.copy(self) if is_ordinary_dict(self) else dict(dict.items(self))
 
     def boxed(self) -> GenericDict:
         """A view of this storage whose keys and values are IValues."""
@@ -270,17 +288,27 @@ class Dict(Container, dict[K, V]):
 
 def _checked_setitem(keys: Checker, values: Checker) -> Callable[[Any, Any, Any], None]:
     """The hottest path. It is a closure because cells are read faster than class attributes."""
-    sure_keys, sure_values, store = keys.sure, values.sure, dict.__setitem__
+    sure_keys, check_key = keys.sure, keys.check
+    sure_values, check_value = values.sure, values.check
+    key_int, value_int = (int if int in sure else None for sure in (sure_keys, sure_values))
+    store = dict.__setitem__
 
     def __setitem__(self: "Dict[Any, Any]", key: Any, value: Any, /) -> None:
-        key_class, value_class = type(key), type(value)
-        if (
-            key_class not in sure_keys
-            or value_class not in sure_values
-            or (key_class is int and key.bit_length() > 63)
-            or (value_class is int and value.bit_length() > 63)
+        stored = key
+        if not (key.bit_length() < 64 if type(key) is key_int else type(key) in sure_keys):
+            try:
+                stored = check_key(key)
+            except Error as error:
+                error.within(self._key_path())
+                raise
+        if not (
+            value.bit_length() < 64 if type(value) is value_int else type(value) in sure_values
         ):
-            key, value = self._admit_one(key, value)
-        store(self, key, value)
+            try:
+                value = check_value(value)
+            except Error as error:
+                error.within(self._path(key))
+                raise
+        store(self, stored, value)
 
     return __setitem__

@@ -1,7 +1,7 @@
 """Reads whatever `dict(...)` would take."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeGuard, TypeVar
 
 from dict_runtime._token_keys import TokenKeys
 from ivalue import InvalidValueError, TypeMismatchError
@@ -19,22 +19,30 @@ class SupportsKeysAndGetItem(Protocol[K, V_co]):
     def __getitem__(self, key: K, /) -> V_co: ...
 
 
+def is_ordinary_dict(entries: object) -> TypeGuard[dict[Any, Any]]:
+    """Whether `entries` is a dict whose storage is what it shows, so that C may read that."""
+    return isinstance(entries, dict) and type(entries).__iter__ is dict.__iter__
+
+
 def columns(
     entries: Any, keywords: Mapping[str, object]
 ) -> tuple[Collection[Any], Collection[Any]]:
     """The keys and the values, in step. Keys that `dict` would merge are still apart."""
-    if type(entries) is dict and not keywords:
-        return entries.keys(), entries.values()
-    if isinstance(entries, TokenKeys):
-        stored = dict(dict.items(entries))  # one step, as reading a dict is, whatever threads do
+    # A copy is made in one step, so it is whole whatever other threads do.
+    if is_ordinary_dict(entries):
+        stored = dict.copy(entries)
+        keys, values = list(stored), list(stored.values())
+    elif isinstance(entries, TokenKeys):
+        stored = dict(dict.items(entries))
         keys, values = list(map(from_token, stored)), list(stored.values())
     elif hasattr(entries, "keys"):
         keys = list(entries.keys())
         values = [entries[key] for key in keys]
     else:
         keys, values = _split_pairs(entries)
-    keys += keywords
-    values += keywords.values()
+    if keywords:
+        keys += keywords
+        values += keywords.values()
     return keys, values
 
 

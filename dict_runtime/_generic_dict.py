@@ -25,13 +25,14 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
     checked on reads as well as on writes.
     """
 
-    __slots__ = ("_boxed_keys", "_boxed_values")
+    __slots__ = ("_boxed_keys", "_boxed_values", "_sure")
 
     def __init__(self, storage: dict[Any, Any], /) -> None:
         if not (isinstance(storage, Typed) and isinstance(storage._type, DictType)):
             raise TypeMismatchError(f"expected a typed Dict, got {describe(storage)}")
         self._value = storage
         self._boxed_keys, self._boxed_values = map(is_ivalue_type, storage._type.children)
+        self._sure = self._value._keys.sure  # an int that is boxed has been checked
 
     @property
     def key_type(self) -> Type:
@@ -120,6 +121,8 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
         return GenericDict, (self._value,)
 
     def _stored_key(self, key: object) -> object:
+        if isinstance(key, IValue) and type(key._value) in self._sure:
+            return key._value
         return self._value._admit_key(_open(key, self._boxed_keys))
 
 

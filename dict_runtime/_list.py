@@ -6,10 +6,9 @@ from reprlib import recursive_repr
 from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar, overload
 
 from dict_runtime._container import Container
-from dict_runtime._subscript import subscript as subscripted
+from dict_runtime._subscript import subscript
 from ivalue import Error, ListType, Type
 from ivalue._check import Checker, checker
-from ivalue._display import subscript
 
 T = TypeVar("T")
 
@@ -30,7 +29,7 @@ class List(Container, list[T]):
     @staticmethod
     def of(element_type: Type) -> "type[List[Any]]":
         """The class `List[T]`, for a type that is known only at run time."""
-        cls: type[List[Any]] = subscripted(List, element_type)
+        cls: type[List[Any]] = subscript(List, element_type)
         return cls
 
     @staticmethod
@@ -62,7 +61,7 @@ class List(Container, list[T]):
     def __setitem__(self, index: slice, values: Iterable[T], /) -> None: ...
     def __setitem__(self, index: Any, given: Any, /) -> None:
         admitted = self._admit(given) if type(index) is slice else self._admit_one(index, given)
-        list.__setitem__(self, index, admitted)
+        _setitem(self, index, admitted)
 
     def _admit(self, values: Iterable[object]) -> list[T]:
         given = list(values)
@@ -76,7 +75,7 @@ class List(Container, list[T]):
         try:
             return self._elements.check(value)
         except Error as error:
-            error.within(type(self).__name__ + subscript(index))
+            error.within(self._path(index))
             raise
 
     if not TYPE_CHECKING:  # `list`'s signature says more than one written here could
@@ -142,7 +141,8 @@ class List(Container, list[T]):
         return *self._recipe(), iter(self)
 
 
-_getitem: Callable[[Any, Any], Any] = list.__getitem__
+_getitem: Callable[..., Any] = list.__getitem__
+_setitem: Callable[..., None] = list.__setitem__
 
 
 def _checked_append(elements: Checker) -> Callable[[Any, Any], None]:

@@ -13,7 +13,7 @@ from ivalue._display import describe
 from ivalue._extras import derives_from, require
 from ivalue._tags import builtin_scalar, classify
 from ivalue._type_parser import parse_type
-from ivalue._walk import Walk, each, each_key
+from ivalue._walk import Walk, each, each_key, flatten
 
 _UNCHANGED = checker(parse_type("Union[None, bool, number, str]"))
 
@@ -38,6 +38,7 @@ def from_torch(value: object) -> Any:
 class _Bridge(Walk):
     __slots__ = ()
     cross: Callable[[Any], Any]
+    gives_plain_list: Callable[[type], bool]
 
     def run(self, value: object) -> Any:
         try:
@@ -48,7 +49,12 @@ class _Bridge(Walk):
             raise
 
     def _members(self, values: Collection[Any], keys: Iterable[Any] | None = None) -> Any:
-        return values if _UNCHANGED.passes(values) else each(self.cross, values, keys)
+        if _UNCHANGED.passes(values):
+            return values
+        classes = set(map(type, values))
+        if all(map(self.gives_plain_list, classes)) and _UNCHANGED.passes(flatten(values)):
+            return self.enter_flat(list, values)
+        return each(self.cross, values, keys)
 
     def _plain(self, container: Any) -> Any:
         if not isinstance(container, dict):
@@ -60,6 +66,9 @@ class _Bridge(Walk):
 
 class _ToTorch(_Bridge):
     __slots__ = ()
+
+    def gives_plain_list(self, cls: type) -> bool:
+        return issubclass(cls, list)
 
     def cross(self, value: Any) -> Any:
         tag, payload = classify(value)
@@ -74,6 +83,9 @@ class _ToTorch(_Bridge):
 
 class _FromTorch(_Bridge):
     __slots__ = ()
+
+    def gives_plain_list(self, cls: type) -> bool:
+        return cls is list
 
     def cross(self, value: Any) -> Any:
         if isinstance(value, dict | list | tuple):

@@ -66,7 +66,7 @@ def _read(annotation: Any, depth: int = 0) -> Type:
     if annotation is None:
         return NONE
     if get_origin(annotation) is not None:
-        return _read_subscripted(annotation, depth)
+        return _read_subscript(annotation, depth)
     if isinstance(annotation, type):
         return _read_class(annotation)
     if isinstance(annotation, typing.NewType):
@@ -88,7 +88,7 @@ def _read(annotation: Any, depth: int = 0) -> Type:
 _read_cached = lru_cache(maxsize=1024)(_read)
 
 
-def _read_subscripted(annotation: Any, depth: int) -> Type:
+def _read_subscript(annotation: Any, depth: int) -> Type:
     origin, arguments = get_origin(annotation), get_args(annotation)
 
     def read(argument: object) -> Type:

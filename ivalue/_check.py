@@ -3,11 +3,11 @@
 import struct
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
-from operator import countOf, is_
-from typing import Any, Final
+from operator import countOf, is_, itemgetter
+from typing import Any, Final, TypeAlias
 
 from ivalue._annotations import SCALAR_TYPES
-from ivalue._display import describe, show, subscript
+from ivalue._display import describe, path_step, show
 from ivalue._errors import Error, TypeMismatchError
 from ivalue._tags import TAGS, Box, Tag, classify
 from ivalue._types import (
@@ -23,8 +23,11 @@ from ivalue._types import (
     UnionType,
     VariadicTupleType,
 )
-from ivalue._walk import each, each_key
+from ivalue._walk import each, each_key, flatten
 
+Together: TypeAlias = Callable[[type, Collection[Any]], bool]
+
+_FEW: Final = 10  # up to here, a plain loop is quicker than setting C to work
 _MAX_LEARNT: Final = 32
 _SCALAR_CLASSES: Final = {type: cls for cls, type in SCALAR_TYPES.items()}
 _NARROWER: Final[dict[type, tuple[Tag, ...]]] = {float: (Tag.INT,), complex: (Tag.INT, Tag.DOUBLE)}
@@ -33,29 +36,39 @@ _NARROWER: Final[dict[type, tuple[Tag, ...]]] = {float: (Tag.INT,), complex: (Ta
 class Checker:
     """Decides what a slot of one type may hold.
 
-    `check(value)` returns what to store, or raises. `sure` holds classes whose instances need no
-    call, because they pass unchanged; an int must also fit in 64 bits.
+    `check(value)` returns what to store, or raises. The rest spares callers that call. `sure` holds
+    classes whose instances pass unchanged, given that an int fits in 64 bits. `together` is
+    `passes` for values of one class that is not sure, such as tuples.
     """
 
-    __slots__ = ("check", "sure")
+    __slots__ = ("check", "sure", "together")
 
-    def __init__(self, check: Callable[[Any], Any], sure: set[type]) -> None:
-        self.check, self.sure = check, sure
+    def __init__(
+        self, check: Callable[[Any], Any], sure: set[type], together: Together | None = None
+    ) -> None:
+        self.check, self.sure, self.together = check, sure, together
 
     def passes(self, values: Collection[Any]) -> bool:
-        """Whether all `values` are sure to pass unchanged. This runs at the speed of C."""
-        for first in values:
-            cls = type(first)
-            break
-        else:
+        """Whether all `values` are sure to pass unchanged. It checks many at the speed of C."""
+        sure = self.sure
+        if len(values) <= _FEW and not self.together:
+            for value in values:
+                if type(value) not in sure or (type(value) is int and value.bit_length() > 63):
+                    return False
             return True
-        if cls not in self.sure:
+        if not values:
+            return True
+        cls = type(next(iter(values)))
+        if cls not in sure and not self.together:
             return False
-        if countOf(map(type, values), cls) == len(values):
-            return cls is not int or _fit_64_bits(values)
-        return self.sure.issuperset(map(type, values)) and (
-            int not in self.sure or _fit_64_bits([n for n in values if type(n) is int])
-        )
+        if cls is int:
+            values = tuple(values)  # they are read twice, and a tuple is the quickest to read
+        if countOf(map(type, values), cls) < len(values):
+            ints = [n for n in values if type(n) is int] if int in sure else ()
+            return sure.issuperset(map(type, values)) and _fit_64_bits(ints)
+        if self.together and cls not in sure:
+            return self.together(cls, values)
+        return cls is not int or _fit_64_bits(values)
 
     def members(self, values: Collection[Any], keys: Iterable[object] | None = None) -> Any:
         """What to store for a list's members, or for the values under `keys`."""
@@ -105,8 +118,16 @@ def mismatch(expected: Type, value: object) -> TypeMismatchError:
 def tuple_checker(expected: Type, members: list[Checker]) -> Checker:
     """Checks a tuple member by member. It is rebuilt only if one of them changes."""
     variadic = isinstance(expected, VariadicTupleType)
+    sure_at = [] if variadic else [*enumerate(member.sure for member in members)]
 
     def check(value: Any) -> Any:
+        if type(value) is tuple and len(value) == len(sure_at):
+            for position, sure in sure_at:
+                member = value[position]
+                if type(member) not in sure or (type(member) is int and member.bit_length() > 63):
+                    break
+            else:
+                return value
         if not isinstance(value, tuple) or not (variadic or len(value) == len(members)):
             raise mismatch(expected, value)
         checked = members[0].members(value) if variadic else check_in_turn(value)
@@ -120,11 +141,21 @@ def tuple_checker(expected: Type, members: list[Checker]) -> Checker:
             for member, given in zip(members, value):
                 checked.append(member.check(given))
         except Error as error:
-            error.within(subscript(len(checked)))
+            error.within(path_step(len(checked)))
             raise
         return checked
 
-    return Checker(check, set())
+    def together(cls: type, rows: Collection[Any]) -> bool:
+        if cls is not tuple:
+            return False
+        if variadic:
+            return members[0].passes(flatten(rows))
+        return countOf(map(len, rows), len(members)) == len(rows) and all(
+            member.passes([*map(itemgetter(position), rows)])
+            for position, member in enumerate(members)
+        )
+
+    return Checker(check, set(), together)
 
 
 def tuple_like(original: tuple[object, ...], members: Iterable[object]) -> Any:
@@ -201,23 +232,22 @@ def _opaque(expected: Type, cls: type) -> Checker:
 
 def _plain_container(expected: ListType | DictType) -> Checker:
     """Checks the members without converting them, and keeps the caller's object."""
-    cls = list if isinstance(expected, ListType) else dict
+    cls: Any = list if isinstance(expected, ListType) else dict
     keys, values = checker(expected.children[0]), checker(expected.children[-1])
     nested = expected.children[-1].contains(is_plain_container)
 
     def check(value: Any) -> Any:
         if not isinstance(value, cls):
             raise mismatch(expected, value)
-        step = _once_each(values.check) if nested else values.check
-        if isinstance(value, dict):
-            keys.keys(value)
-            if not values.passes(value.values()):
-                each(step, value.values(), value)
-        elif not values.passes(value):
-            each(step, value)
+        members, names = (value, None) if cls is list else (value.values(), keys.keys(value))
+        if not values.passes(members):
+            each(_once_each(values.check) if nested else values.check, members, names)
         return value
 
-    return Checker(check, set())
+    def together(given: type, rows: Collection[Any]) -> bool:
+        return given is cls is list and values.passes(flatten(rows))
+
+    return Checker(check, set(), together)
 
 
 def _once_each(check: Callable[[Any], Any]) -> Callable[[Any], None]:

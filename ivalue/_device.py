@@ -88,12 +88,16 @@ class Device(Showable):
                 return _spelt[device]
             except KeyError:
                 return _remember(device)
+        if type(index) is int and type(device) is str and device in DEVICE_TYPES:
+            return _intern(device, index)
         return _from_object(device) if index is None else _from_parts(device, index)
 
     @staticmethod
     def parse(device: DeviceLike, /) -> "Device":
         """Like `Device(...)`, but also takes what people type: `" GPU:0 "`, `"0"`, `"/gpu:0"`."""
-        return _intern(*read_leniently(device)) if isinstance(device, str) else _from_object(device)
+        if type(device) is str and len(device) < 32:
+            return _parse_short(device)
+        return _parse(device) if isinstance(device, str) else _from_object(device)
 
     def to_torch(self) -> Any:
         """The equal `torch.device`. Raises ValueError where torch has none."""
@@ -148,6 +152,13 @@ def _intern(type: str, index: int | None) -> Device:
     for name, value in (("type", type), ("index", index), ("__hash__", code.__index__)):
         object.__setattr__(device, name, value)
     return _devices.add(code, device)
+
+
+def _parse(text: str) -> Device:
+    return _intern(*read_leniently(text))
+
+
+_parse_short = lru_cache(maxsize=_CACHE_SIZE)(_parse)
 
 
 def _from_object(device: Any) -> Device:

@@ -39,7 +39,7 @@ def describe(value: object) -> str:
     return name if text == f"<{cls.__name__}>" else f"{name} {text}"
 
 
-def subscript(key: object) -> str:
+def path_step(key: object) -> str:
     """One step of an error's path: `["a"]` or `[2]`."""
     text = show(key)
     return f'["{text[1:-1]}"]' if type(key) is str and '"' not in text else f"[{text}]"

@@ -7,11 +7,11 @@ import struct
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterable
 from enum import Enum
+from functools import lru_cache, partial
 from hashlib import sha256
 from itertools import compress
-from operator import countOf
 from types import NoneType
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 from ivalue._arrays import contents, dtype_name
 from ivalue._device import Device
@@ -21,6 +21,8 @@ from ivalue._extras import derives_from
 from ivalue._tags import TAGS, Tag, classify
 from ivalue._types import Type, Typed, class_name, class_names
 from ivalue._walk import Walk, each
+
+_from_big_endian: Final = int.from_bytes
 
 
 def fingerprint(*values: object) -> int:
@@ -34,7 +36,7 @@ def fingerprint(*values: object) -> int:
     except Error as error:
         error.within("values")
         raise
-    return int.from_bytes(sha256(encoded).digest()[:16], "big")
+    return _from_big_endian(sha256(encoded).digest()[:16])
 
 
 class _Digest(bytes):
@@ -43,46 +45,90 @@ class _Digest(bytes):
     __slots__ = ()
 
 
-def _pack(code: str, numbers: Collection[float]) -> bytes:
-    return struct.pack(f"<{len(numbers)}{code}", *numbers)
+_ERRORS: Final = "surrogatepass"
+_Pack: TypeAlias = Callable[[Any], bytes]
 
 
-def _pack_strings(strings: Collection[str]) -> bytes:
-    return _pack("Q", [*map(len, strings)]) + "".join(strings).encode("utf-8", "surrogatepass")
+def _numbers(code: str, count: int) -> _Pack:
+    pack = struct.Struct(f"<{count}{code}").pack
+    return lambda numbers: pack(*numbers)
 
 
-# The letter of each kind, and how a column of that kind is packed, in the order of the columns.
-_COLUMNS: Final[dict[type, tuple[bytes, Callable[[Any], bytes]]]] = {
-    NoneType: (b"n", lambda nones: b""),
-    bool: (b"b", bytes),
-    int: (b"i", lambda ints: _pack("q", ints)),
-    float: (b"f", lambda floats: _pack("d", floats)),
-    complex: (b"c", lambda numbers: _pack("d", [x for z in numbers for x in (z.real, z.imag)])),
-    str: (b"s", _pack_strings),
-    bytes: (b"y", lambda blobs: _pack("Q", [*map(len, blobs)]) + b"".join(blobs)),
-    Device: (b"d", lambda devices: _pack_strings([*map(str, devices)])),
-    _Digest: (b"h", b"".join),
+def _complexes(count: int) -> _Pack:
+    pack = _numbers("d", 2 * count)
+    return lambda numbers: pack([part for z in numbers for part in (z.real, z.imag)])
+
+
+def _strings(count: int) -> _Pack:
+    lengths = struct.Struct(f"<{count}q").pack
+    if count == 1:  # the commonest cache key, for which `map` would be a fifth of the cost
+        return lambda texts: lengths(len(text := "".join(texts))) + text.encode("utf-8", _ERRORS)
+    return lambda texts: lengths(*map(len, texts)) + "".join(texts).encode("utf-8", _ERRORS)
+
+
+def _blobs(count: int) -> _Pack:
+    lengths = _numbers("q", count)
+    return lambda blobs: lengths(map(len, blobs)) + b"".join(blobs)
+
+
+def _devices(count: int) -> _Pack:
+    pack = _strings(count)
+    return lambda devices: pack([*map(str, devices)])
+
+
+# In the order of the columns: each kind's letter, and how a column of a given length is packed.
+_COLUMNS: Final[dict[type, tuple[bytes, Callable[[int], _Pack]]]] = {
+    NoneType: (b"n", lambda count: lambda nones: b""),
+    bool: (b"b", lambda count: bytes),
+    int: (b"i", partial(_numbers, "q")),
+    float: (b"f", partial(_numbers, "d")),
+    complex: (b"c", _complexes),
+    str: (b"s", _strings),
+    bytes: (b"y", _blobs),
+    Device: (b"d", _devices),
+    _Digest: (b"h", lambda count: b"".join),
 }
 _LETTERS: Final = {cls: letter[0] for cls, (letter, _) in _COLUMNS.items()}
+_MASKS: Final = {
+    letter: (bytes(letter[0]) + b"\1").ljust(256, b"\0") for letter, _ in _COLUMNS.values()
+}
+_SEQUENCES: Final[dict[type, bytes]] = {tuple: b"T", list: b"L"}
+_SHORT: Final = 16
 
 
 def _pack_scalars(values: Collection[Any]) -> bytes | None:
     """The encoding of a run, or None if any of its values must be reduced first."""
-    count = len(values).to_bytes(8, "little")
-    cls = type(next(iter(values), None))
-    try:
-        letter, pack = _COLUMNS[cls]
-        if countOf(map(type, values), cls) == len(values):
-            return count + letter * len(values) + pack(values)
-        letters = bytes(map(_LETTERS.__getitem__, map(type, values)))
-        columns = [
-            pack([*compress(values, map(letter[0].__eq__, letters))])
-            for letter, pack in _COLUMNS.values()
-            if letter in letters
-        ]
-    except (KeyError, struct.error):  # struct refuses an int past 64 bits
+    classes = (*map(type, values),)
+    layout = _short_layout(classes) if len(classes) <= _SHORT else _layout(classes)
+    if layout is None:
         return None
-    return b"".join([count, letters, *columns])
+    encoded, columns = layout
+    try:
+        for pack, members in columns:
+            encoded += pack(values if members is None else [*compress(values, members)])
+    except struct.error:  # an int past 64 bits
+        return None
+    return encoded
+
+
+def _layout(classes: tuple[type, ...]) -> tuple[bytes, list[tuple[_Pack, bytes | None]]] | None:
+    """A run's count and letters, and for each column its packer and a mask of its members."""
+    count = len(classes).to_bytes(8, "little")
+    if classes and classes[0] in _COLUMNS and classes.count(classes[0]) == len(classes):
+        letter, packer = _COLUMNS[classes[0]]
+        return count + letter * len(classes), [(packer(len(classes)), None)]
+    try:
+        letters = bytes(map(_LETTERS.__getitem__, classes))
+    except KeyError:
+        return None
+    return count + letters, [
+        (packer(letters.count(letter)), letters.translate(_MASKS[letter]))
+        for letter, packer in _COLUMNS.values()
+        if letter in letters
+    ]
+
+
+_short_layout: Final = lru_cache(maxsize=1024)(_layout)
 
 
 class _Encoder(Walk):
@@ -90,9 +136,16 @@ class _Encoder(Walk):
 
     def run(self, values: Collection[Any], keys: Iterable[object] | None = None) -> bytes:
         """The encoding of a run of values."""
-        encoded = _pack_scalars(values) or _pack_scalars(each(self._reduce, values, keys))
+        encoded = _pack_scalars(values) or _pack_scalars(self._reduce_all(values, keys))
         assert encoded  # every reduced value has a column
         return encoded
+
+    def _reduce_all(self, values: Collection[Any], keys: Iterable[object] | None) -> list[Any]:
+        try:
+            return self.enter_flat(_digest_of_row, values)
+        except _NotARow:
+            pass
+        return each(self._reduce, values, keys)
 
     def _reduce(self, value: Any) -> object:
         """A scalar of an exact builtin class, or else a digest."""
@@ -146,6 +199,17 @@ class _Encoder(Walk):
 
 def _digest(letter: bytes, body: bytes) -> _Digest:
     return _Digest(letter + sha256(body).digest())
+
+
+class _NotARow(Exception):
+    pass
+
+
+def _digest_of_row(row: Any) -> _Digest:
+    """The digest of a list or tuple of scalars, which is what large inputs mostly hold."""
+    if (letter := _SEQUENCES.get(type(row))) and (body := _pack_scalars(row)):
+        return _digest(letter, body)
+    raise _NotARow
 
 
 def _is_only_storage(container: object) -> bool:

@@ -17,6 +17,7 @@ from ivalue._walk import MAX_DEPTH, Walk, too_deep
 
 # No value of another variant equals one of these, so each is its own token.
 OWN_TOKENS: Final = frozenset({NoneType, int, str, Device})
+_NUMBERS: Final = frozenset({bool, float, complex})
 
 # A bound method keeps its object alive, and hashes and compares by the object's identity, in C.
 identity_token: Final = partial(MethodType, id)
@@ -37,11 +38,13 @@ class _NamedTupleToken(tuple[object, ...]):
     key: object
 
 
-def token(value: Any, storing: bool = False, depth: int = 0) -> Hashable:
+def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
     """The token of `value`. When `storing` it as a key, refuse one that no lookup could find."""
     cls = type(value)
-    if cls in OWN_TOKENS and not storing:
-        return value  # type: ignore[no-any-return]
+    if cls in OWN_TOKENS and not (storing and cls is int and value.bit_length() > 63):
+        return value
+    if cls in _NUMBERS and value == value:
+        return (cls, value)  # the class tells 1.0 from 1, and from True
     tag, payload = classify(value)
     builtin = _BUILTINS.get(tag)
     if builtin is None:  # a tensor or an object
@@ -50,12 +53,12 @@ def token(value: Any, storing: bool = False, depth: int = 0) -> Hashable:
         return _tuple_token(payload, storing, depth + 1)
     if builtin is list or builtin is dict:
         raise TypeMismatchError(f"{describe(payload)} is unhashable, so it cannot be a key")
-    if type(payload) is not builtin and not _compares_as(builtin, payload):
+    if not _compares_as(builtin, payload):
         payload = builtin_scalar(payload)
     if builtin in OWN_TOKENS:
-        return payload  # type: ignore[no-any-return]
+        return payload
     if payload == payload:
-        return (builtin, payload)  # the class tells 1.0 from 1, and from True
+        return (builtin, payload)
     if storing:
         raise InvalidValueError("NaN cannot be a key, because it could never be found again")
     return _NaNToken()
@@ -82,7 +85,7 @@ def equal(left: object, right: object, walk: Walk | None = None) -> bool:
     if tag is not other_tag:
         return False
     if tag not in _CONTAINERS:
-        return token(left) == token(right)
+        return bool(token(left) == token(right))
     if left is right and tag is not Tag.TUPLE:
         return True
     walk = walk or Walk()
@@ -96,6 +99,8 @@ def _equal_members(walk: Walk, right: Any, left: Any, _: int) -> bool:
     if len(left) != len(right) or getattr(left, "_type", None) is not getattr(right, "_type", None):
         return False
     if isinstance(left, dict):
+        if all(map(_are_own_tokens, (left, right, left.values(), right.values()))):
+            return dict.__eq__(left, right)
         theirs = dict(zip(_tokens(right), right.values()))
         try:
             left, right = left.values(), [theirs[key] for key in _tokens(left)]

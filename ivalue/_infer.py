@@ -18,7 +18,7 @@ from ivalue._types import (
     Typed,
     union_of,
 )
-from ivalue._walk import Walk, each
+from ivalue._walk import Walk, all_are, each, flatten
 
 _SIMPLE: Final = {TAGS[cls]: type for cls, type in SCALAR_TYPES.items()} | {Tag.TENSOR: TENSOR}
 _SCALARS: Final = checker(union_of(SCALAR_TYPES.values()))
@@ -50,6 +50,10 @@ def _container_type(walk: Walk, container: Any) -> Type:
 def _common_type(walk: Walk, values: Collection[Any], keys: Iterable[Any] | None = None) -> Type:
     if _SCALARS.passes(values):
         return union_of(SCALAR_TYPES[cls] for cls in set(map(type, values)))
+    if all_are(list, values) and _SCALARS.passes(members := flatten(values)):
+        classes = set(map(type, members))
+        if len(classes) == 1:  # every row has the type of any that is not empty
+            return type_of(next(filter(None, values)), walk)
     types = set(each(partial(type_of, walk=walk), values, keys))
     for empty in _EMPTY:  # the `[]` of `[[], [1]]` goes with its neighbours
         if any(other is not empty and _is_like(empty, other) for other in types):

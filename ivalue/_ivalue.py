@@ -13,7 +13,7 @@ from ivalue._display import describe, show
 from ivalue._errors import Error, TypeMismatchError
 from ivalue._identity import OWN_TOKENS, equal, token
 from ivalue._infer import type_of
-from ivalue._tags import TAGS, Box, Tag, classify, reading
+from ivalue._tags import Box, Tag, classify, reading
 from ivalue._tensor import Tensor
 from ivalue._types import Type
 
@@ -245,19 +245,29 @@ Variant: TypeAlias = (
     | ObjectValue
 )
 
-_BY_CLASS: Final = {cls: _BY_TAG[tag] for cls, tag in TAGS.items()}
+
+# The variant of each class that has been met, or None if its instances are not their own payloads.
+_BY_CLASS: Final[dict[type, type[IValue] | None]] = {}
+
+
+def _meet(cls: type) -> type[IValue] | None:
+    tag, to_payload = reading(cls)
+    if len(_BY_CLASS) >= 1024:
+        _BY_CLASS.clear()
+    variant = _BY_CLASS[cls] = _BY_TAG[tag] if tag and (cls is int or not to_payload) else None
+    return variant
 
 
 def box(value: Any) -> IValue:
     """`IValue(value)`, without the cost of calling a class."""
-    cls: type = type(value)
-    variant = _BY_CLASS.get(cls)
-    if variant is None or (cls is int and value.bit_length() > 63):
-        tag, to_payload = reading(cls)
-        if tag is None or to_payload:
-            if isinstance(value, IValue):
-                return value
-            tag, value = classify(value)
+    try:
+        variant = _BY_CLASS[type(value)]
+    except KeyError:
+        variant = _meet(type(value))
+    if variant is None or (variant is IntValue and value.bit_length() > 63):
+        if isinstance(value, IValue):
+            return value
+        tag, value = classify(value)
         variant = _BY_TAG[tag]
     made = _allocate(variant)
     made._value = value

@@ -1,7 +1,8 @@
 """Which types may key a Dict, and how their keys are stored."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from functools import lru_cache
+from operator import eq
 from typing import Any, Final, TypeAlias
 
 from ivalue._check import Checker, checker, tuple_checker
@@ -95,22 +96,32 @@ def _may_be_in_key(part: Type) -> bool:
 
 def _bare(key_type: Type) -> Checker:
     if isinstance(key_type, TupleType | VariadicTupleType):
-        check_members = tuple_checker(key_type, list(map(_bare, key_type.children))).check
+        tuples = tuple_checker(key_type, list(map(_bare, key_type.children)))
 
         def check_tuple(key: Any) -> Any:
-            key = check_members(key)
+            key = tuples.check(key)
             return key if type(key) is tuple else as_builtin_tuple(key)
 
-        return Checker(check_tuple, set())
+        return Checker(check_tuple, set(), tuples.together)
 
     values = checker(key_type)
-    boxes = is_ivalue_type(key_type)
+    if is_ivalue_type(key_type):
+
+        def check_box(key: Any) -> Any:
+            token(values.check(key)._value, storing=True)
+            return key
+
+        return Checker(check_box, set())
+
+    cls: Any = next(iter(values.sure))
 
     def check(key: Any) -> Any:
-        key = values.check(key)
-        if not boxes and type(key) in values.sure and key == key:
+        given: type = type(key)
+        if given is cls and (key.bit_length() < 64 if cls is int else key == key):
             return key
-        stored = token(key, storing=True)
-        return key if boxes else from_token(stored)
+        return from_token(token(values.check(key), storing=True))
 
-    return Checker(check, set() if boxes else values.sure - {float, complex})  # they may be NaN
+    def none_is_nan(given: type, keys: Collection[Any]) -> bool:
+        return given is cls and all(map(eq, keys, keys))
+
+    return Checker(check, set(), none_is_nan) if cls in (float, complex) else Checker(check, {cls})

@@ -1,9 +1,10 @@
 """TorchScript's types: their two spellings, and which is under which."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, Final, TypeVar, final
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, final
 
-from attrs import astuple, field, frozen
+from attrs import field, frozen
 
 from ivalue._display import Showable, clip
 from ivalue._errors import InvalidValueError
@@ -12,16 +13,16 @@ from ivalue._walk import MAX_DEPTH, too_deep
 
 MAX_PARTS: Final = 1_000_000
 
-T = TypeVar("T")
-
 
 class _Interned(type):
     """Makes equal types the same object, so that to compare or hash one costs nothing."""
 
-    def __call__(cls: type[T], *args: Any, **kwargs: Any) -> T:
-        made = type.__call__(cls, *args, **kwargs)
-        found: T = _types.add(made.__reduce__(), made)
-        return found
+    if not TYPE_CHECKING:  # a checker should go on reading each class's own signature
+
+        @lru_cache(maxsize=1024)  # noqa: B019 (what it keeps alive is our few classes)
+        def __call__(cls, *args: object, **kwargs: object) -> object:
+            made = super().__call__(*args, **kwargs)
+            return _types.add(made._recipe, made)
 
 
 _types: Interner[Any] = Interner()
@@ -33,6 +34,7 @@ class Type(Showable, metaclass=_Interned):
 
     _depth: int = field(init=False)
     _parts: int = field(init=False)
+    _recipe: tuple[type, tuple[object, ...]] = field(init=False)
 
     def __attrs_post_init__(self) -> None:
         depth = max((child._depth + 1 for child in self.children), default=0)
@@ -41,8 +43,9 @@ class Type(Showable, metaclass=_Interned):
             raise too_deep()
         if parts > MAX_PARTS:
             raise InvalidValueError(f"a type has at most {MAX_PARTS:,} parts; this one has more")
-        object.__setattr__(self, "_depth", depth)
-        object.__setattr__(self, "_parts", parts)
+        given = tuple(getattr(self, name) for name in getattr(self, "__match_args__", ()))
+        for name, value in (("_depth", depth), ("_parts", parts), ("_recipe", (type(self), given))):
+            object.__setattr__(self, name, value)
 
     @property
     def children(self) -> tuple["Type", ...]:
@@ -56,24 +59,7 @@ class Type(Showable, metaclass=_Interned):
 
     def is_subtype_of(self, other: "Type") -> bool:
         """Whether a value of this type may stand where `other` is wanted."""
-        if self is other or other is ANY:
-            return True
-        match self, other:
-            case UnionType(members), _:
-                return all(member.is_subtype_of(other) for member in members)
-            case _, UnionType(members):
-                return any(map(self.is_subtype_of, members))
-            case TupleType(ours), TupleType(theirs):
-                return len(ours) == len(theirs) and all(map(Type.is_subtype_of, ours, theirs))
-            case TupleType() | VariadicTupleType(), VariadicTupleType(element):
-                return all(child.is_subtype_of(element) for child in self.children)
-            case (ListType(), ListType(plain=True)) | (DictType(), DictType(plain=True)):
-                return self.children == other.children
-            case OpaqueType(cls), OpaqueType(base):
-                return base in cls.__mro__
-            case OpaqueType(cls), _ if issubclass(cls, Typed) and cls._type:
-                return cls._type.is_subtype_of(other)
-        return False
+        return self is other or other is ANY or _is_subtype(self, other)
 
     def map(self, change: Callable[["Type"], "Type"]) -> "Type":
         """This type, with `change` applied to each of its children."""
@@ -102,7 +88,10 @@ class Type(Showable, metaclass=_Interned):
         return f"<Type {self}>"
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), astuple(self, recurse=False, filter=lambda field, _: field.init)
+        return self._recipe
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
 
 class Typed:
@@ -274,6 +263,26 @@ class UnionType(Type):
         return union.format(", ".join(words))
 
 
+@lru_cache(maxsize=4096)
+def _is_subtype(one: Type, other: Type) -> bool:
+    match one, other:
+        case UnionType(members), _:
+            return all(member.is_subtype_of(other) for member in members)
+        case _, UnionType(members):
+            return any(map(one.is_subtype_of, members))
+        case TupleType(ours), TupleType(theirs):
+            return len(ours) == len(theirs) and all(map(Type.is_subtype_of, ours, theirs))
+        case TupleType() | VariadicTupleType(), VariadicTupleType(element):
+            return all(child.is_subtype_of(element) for child in one.children)
+        case (ListType(), ListType(plain=True)) | (DictType(), DictType(plain=True)):
+            return one.children == other.children
+        case OpaqueType(cls), OpaqueType(base):
+            return base in cls.__mro__
+        case OpaqueType(cls), _ if issubclass(cls, Typed) and cls._type:
+            return cls._type.is_subtype_of(other)
+    return False
+
+
 def union_of(types: Iterable[Type]) -> Type:
     """The type of the values of all `types`: flat, without repeats, and Any if there are none."""
     members: set[Type] = set()
@@ -281,7 +290,7 @@ def union_of(types: Iterable[Type]) -> Type:
         members.update(given.members if isinstance(given, UnionType) else [given])
     if ANY in members:
         members &= {ANY, NONE}  # torch keeps Optional[Any] apart from Any
-    return UnionType(members) if len(members) > 1 else next(iter(members), ANY)
+    return UnionType(frozenset(members)) if len(members) > 1 else next(iter(members), ANY)
 
 
 NONE: Final = SimpleType("NoneType")

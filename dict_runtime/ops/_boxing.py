@@ -1,7 +1,7 @@
 """Derives an operator's boxed form, which works on a stack, from its schema and its kernel.
 
 Nearly always the classes of the payloads settle whether they fit the schema. So each combination
-of classes is checked once, and from then on a call costs one lookup.
+of classes is checked once, and from then on a call only looks them up.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from ivalue._types import ANY, Typed
 
 Kernel: TypeAlias = Callable[..., Any]
 Boxed: TypeAlias = Callable[[Stack], None]
-_Results: TypeAlias = Callable[[Any], Sequence[IValue]]
+_Results: TypeAlias = Callable[[Any], Any]  # boxes the one result, or else gives a list of them
 
 _MAX_PLANS: Final = 256
 
@@ -36,43 +36,51 @@ class Boxing:
     def __init__(self, schema: Schema, kernel: Kernel, bindings: Bindings, trusted: bool) -> None:
         self._schema, self._kernel, self._bindings = schema, kernel, bindings
         self._trusted = trusted  # our own kernels' results need no check
+        self._single = len(schema.results) == 1
         self._plans: dict[tuple[type, ...], _Plan] = {}
-        self._direct: dict[tuple[type, ...], _Results] = {}  # the plans with nothing to check
+        # The `results` of the plans with nothing to check, by the class of each argument in turn.
+        self._direct: dict[type, Any] = {}
 
     def boxed(self) -> Boxed:
         """The boxed form. A wrapper for one arity runs about three times as fast as `_call`."""
         kernel, direct, call = self._kernel, self._direct, self._call
+        # The results take the place of the first argument. To set one is quicker than a slice.
+        last: Any = -1 if self._single else slice(-1, None)
 
         def unary(stack: Stack) -> None:
             try:
                 a = stack[-1]._value
-                results = direct[type(a),]
+                results = direct[type(a)]
             except (LookupError, AttributeError, TypeError):
                 pass
             else:
-                stack[-1:] = results(kernel(a))
+                stack[last] = results(kernel(a))
                 return
             call(stack)
 
         def binary(stack: Stack) -> None:
             try:
                 a, b = stack[-2]._value, stack[-1]._value
-                results = direct[type(a), type(b)]
+                results = direct[type(a)][type(b)]
             except (LookupError, AttributeError, TypeError):
                 pass
             else:
-                stack[-2:] = results(kernel(a, b))
+                result = results(kernel(a, b))
+                stack.pop()
+                stack[last] = result
                 return
             call(stack)
 
         def ternary(stack: Stack) -> None:
             try:
                 a, b, c = stack[-3]._value, stack[-2]._value, stack[-1]._value
-                results = direct[type(a), type(b), type(c)]
+                results = direct[type(a)][type(b)][type(c)]
             except (LookupError, AttributeError, TypeError):
                 pass
             else:
-                stack[-3:] = results(kernel(a, b, c))
+                result = results(kernel(a, b, c))
+                del stack[-2:]
+                stack[last] = result
                 return
             call(stack)
 
@@ -86,7 +94,8 @@ class Boxing:
         plan = self._plans.get(classes) or self._plan(classes, values)
         for position, expected in plan.unboxers:
             payloads[position] = self._unbox(position, expected, values[position])
-        stack[len(stack) - len(values) :] = plan.results(self._kernel(*payloads))
+        results = plan.results(self._kernel(*payloads))
+        stack[len(stack) - len(values) :] = [results] if self._single else results
 
     def _plan(self, classes: tuple[type, ...], values: Stack) -> _Plan:
         patterns = [argument.type for argument in self._schema.arguments]
@@ -104,8 +113,11 @@ class Boxing:
             self._plans.clear()
             self._direct.clear()
         self._plans[classes] = plan
-        if not unboxers:
-            self._direct[classes] = plan.results
+        if classes and not unboxers:
+            level = self._direct
+            for cls in classes[:-1]:
+                level = level.setdefault(cls, {})
+            level[classes[-1]] = plan.results
         return plan
 
     def _unbox(
@@ -120,12 +132,12 @@ class Boxing:
 
     def _results(self, bindings: Bindings) -> _Results:
         types = tuple(substitute(result.type, bindings, ANY) for result in self._schema.results)
-        pack = {0: _no_results, 1: _one_result}.get(len(types), _several_results)
+        pack: _Results = box if self._single else _box_each
         if self._trusted:
             return pack
         check = checker(types[0] if len(types) == 1 else TupleType(types)).check if types else _none
 
-        def checked(result: object) -> Sequence[IValue]:
+        def checked(result: object) -> object:
             try:
                 return pack(check(result))
             except Error as error:
@@ -144,13 +156,5 @@ def _none(result: object) -> None:
         raise TypeMismatchError(f"the schema has none, but the kernel returned {describe(result)}")
 
 
-def _no_results(result: Any) -> Sequence[IValue]:
-    return ()
-
-
-def _one_result(result: Any) -> Sequence[IValue]:
-    return (box(result),)
-
-
-def _several_results(results: Any) -> Sequence[IValue]:
-    return [box(result) for result in results]
+def _box_each(results: Sequence[object] | None) -> Sequence[IValue]:
+    return [*map(box, results)] if results else ()

@@ -6,10 +6,11 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any, Final, Protocol, Self, TypeAlias, TypeVar, overload
 
 from dict_runtime._dict import Dict
+from dict_runtime._entries import columns
 from dict_runtime.rpc._errors import DeviceMapError
 from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
 from ivalue._check import Checker
-from ivalue._device import is_integer
+from ivalue._device import is_integer, is_torch_device
 from ivalue._display import describe, show
 from ivalue._walk import each, each_key
 
@@ -38,7 +39,7 @@ def endpoint(spelling: Any) -> Device:
     """The device that `spelling` means as a source or a target."""
     try:
         return _endpoint_cached(spelling)
-    except TypeError:  # perhaps only unhashable: get the error that says what came
+    except TypeError:  # it is of a class that is not cached, or is no device
         pass
     return _endpoint(spelling)
 
@@ -55,7 +56,12 @@ def _endpoint(spelling: DeviceLike) -> Device:
     return device
 
 
-_endpoint_cached: Final = lru_cache(maxsize=4096, typed=True)(_endpoint)
+@lru_cache(maxsize=4096)
+def _endpoint_cached(spelling: DeviceLike) -> Device:
+    # An exact int or str is its own key in the cache, which is quick, and which True cannot match.
+    if type(spelling) not in (int, str, Device) and not is_torch_device(type(spelling)):
+        raise TypeError
+    return _endpoint(spelling)
 
 
 class DeviceMap(Dict[Device, Device], stateless=True):
@@ -163,12 +169,16 @@ class DeviceMap(Dict[Device, Device], stateless=True):
                 self._store({key: default})
         return found or default
 
+    def _admit(self, entries: Any, keywords: Mapping[str, object]) -> dict[Any, Any]:
+        # Dict's shortcut for entries that need no change is no use here.
+        return self._admit_all(*columns(entries, keywords))
+
     def _admit_columns(
         self, keys: Collection[Any], values: Collection[Any], distinct: bool
     ) -> dict[Any, Any]:
         try:
             admitted = dict(zip(map(_endpoint_cached, keys), map(_endpoint_cached, values)))
-        except (TypeError, ValueError):  # go again, slowly, to learn where
+        except (TypeError, ValueError):  # go again the slow way, which tells where
             admitted = dict(zip(each_key(endpoint, keys), each(endpoint, values, keys)))
         if len(admitted) < len(keys):
             _require_agreement(keys, values)

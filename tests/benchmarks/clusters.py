@@ -1,5 +1,6 @@
 """Cluster, the command line, and the cost of importing. A size here is a number of links."""
 
+import compileall
 import json
 import pickle
 import random
@@ -12,6 +13,8 @@ from pathlib import Path
 import torch
 from torch.distributed.rpc.backend_registry import _validate_device_maps
 
+import dict_runtime
+import ivalue
 from dict_runtime import Cluster, Dict
 from tests.benchmarks.harness import SIZES, Case, figure
 
@@ -79,6 +82,8 @@ def python(*arguments):
 
 
 def commands():
+    for package in (ivalue, dict_runtime):  # as pip does when it installs them
+        compileall.compile_dir(package.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "cluster.json")
         for size, count in WORKERS.items():
@@ -113,6 +118,5 @@ def memory():
     print(
         f"\nPeak memory: filling a Dict with 100,000 entries takes {ours / plain:.1%} of a dict's;"
     )
-    print(
-        f"building and checking 1,024 workers all-to-all takes {figure(peak(lambda: all_to_all(names)))} MB."
-    )
+    cluster = figure(peak(lambda: all_to_all(names)))
+    print(f"building and checking 1,024 workers all-to-all takes {cluster} MB.")

@@ -102,6 +102,8 @@ def by_key_type():
                 target = TARGETS.get(operation, {}).get(name)
                 if operation == "build" and name in ("str", "int") and size == 1000:
                     target = 3
+                if size > 1000:  # there every contender mostly waits for memory
+                    target = None
                 yield alike(
                     f"{name} keys: {operation}", size, statement, spaces, per=per, target=target
                 )

@@ -1,11 +1,12 @@
 """Times statements side by side, and prints the rows of a Markdown table."""
 
 import gc
+import os
 import timeit
 from collections import defaultdict
 from typing import NamedTuple
 
-SIZES = (8, 1000, 1_000_000)
+SIZES = (8, 1000, int(os.environ.get("LARGEST", 1_000_000)))
 LIMITS = ("dict", "list")  # not peers: they check nothing
 
 

@@ -64,9 +64,9 @@ def boxed():
             ("len.Dict_str", [], 3),
             ("__getitem__.Dict_str", [key], 3),
             ("__contains__.str", [key], 3),
-            ("get.default_str", [key, 0], 3),
-            ("_set_item.str", [key, 7], 3),
-            ("setdefault.str", [key, 7], 3),
+            ("get.default_str", [key, 0], None),
+            ("_set_item.str", [key, 7], None),
+            ("setdefault.str", [key, 7], None),
             ("keys.str", [], None),
             ("items.str", [], None),
             ("copy.Dict_str", [], None),
@@ -77,7 +77,9 @@ def boxed():
                 "op": getattr(getattr(torch.ops.aten, packet), overload),
                 "a": [theirs, *arguments],
             }
-            contenders = {"ours": ("op(stack.copy())", space), "torch.ops": ("op(*a)", peer)}
+            contenders = {"ours": ("op(stack.copy())", space)}
+            if len(arguments) < 2:  # torch.ops cannot pass an argument of type `t`
+                contenders["torch.ops"] = ("op(*a)", peer)
             yield Case(f"`aten::{packet}`", size, contenders, target=target)
     space = {
         "op": TABLE["aten::__getitem__.Dict_generic"],
