@@ -20,6 +20,7 @@ from ivalue._types import (
     TupleType,
     Type,
     Typed,
+    TypeVariable,
     UnionType,
     VariadicTupleType,
 )
@@ -111,7 +112,8 @@ def mismatch(expected: Type, value: object) -> TypeMismatchError:
     elif DEVICE in members and isinstance(value, str | int) and not isinstance(value, bool):
         advice = f"; write Device({show(value)})"
     elif any(_is_convertible(value, member) for member in members):
-        advice = f"; copy it with convert(value, {show(expected)})"
+        generic = expected.contains(lambda part: isinstance(part, TypeVariable))
+        advice = f"; copy it with convert(value{'' if generic else f', {show(expected)}'})"
     return TypeMismatchError(f"expected {show(expected)}, got {describe(value)}{advice}")
 
 

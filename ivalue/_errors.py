@@ -17,14 +17,14 @@ class Error(Exception):
         self.reason = reason
         self.path = ""
 
-    def within(self, step: str) -> Self:
+    def within(self, step: str, joint: str = "") -> Self:
         """Put `step` in front of the path, as the error travels out of a nested value."""
-        self.path = step + self.path
-        self.args = (f"{clip(self.path, 300)}: {self.reason}",)
+        self.path = step + joint + self.path if self.path else step
+        self.args = (str(self),)
         return self
 
     def __str__(self) -> str:
-        return str(self.args[0])  # KeyError would put quotes around it
+        return f"{clip(self.path, 300)}: {self.reason}" if self.path else self.reason
 
 
 class TypeMismatchError(Error, TypeError):
@@ -40,7 +40,7 @@ class ParseError(InvalidValueError):
 
 
 class NotFoundError(Error, KeyError):
-    """A device, a worker or an operator is not there."""
+    """A key, a worker or an operator is not there."""
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

@@ -33,23 +33,30 @@ exit status:
 
 class _Answer(NamedTuple):
     output: object  # text, or the data for --json
-    ok: bool
+    status: int
     complaint: str = ""  # for standard error
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    if "--" not in words:  # argparse takes no optional WORKER after an option
+        words.sort(key=lambda word: word == "--json")
+    args = _parser().parse_args(words)
     try:
         answer: _Answer = args.run(Cluster.load(args.file), args)
     except Error as error:
-        print(f"dict-runtime: {error}", file=sys.stderr)
-        if args.json:
-            _print({"ok": False, "error": str(error)})
-        return 1 if isinstance(error, ClusterError) else 2
-    _print(answer.output)
+        output = {"ok": False, "error": str(error)} if args.json else None
+        answer = _Answer(output, 1 if isinstance(error, ClusterError) else 2, str(error))
+    try:
+        if answer.output is not None and sys.stdout:
+            _print(answer.output)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the exit flushes again
+        if not isinstance(error, BrokenPipeError):  # where the reader has all that it wants
+            answer = _Answer(None, 2, f"cannot write the output: {error.strerror}")
     if answer.complaint:
         print(f"dict-runtime: {answer.complaint}", file=sys.stderr)
-    return 0 if answer.ok else 1
+    return answer.status
 
 
 def _check(cluster: Cluster, args: Namespace) -> _Answer:
@@ -65,7 +72,7 @@ def _check(cluster: Cluster, args: Namespace) -> _Answer:
         output = (
             f"{args.file}: no problems in {plural(workers, 'worker')} and {plural(links, 'link')}"
         )
-    return _Answer(output, not problems)
+    return _Answer(output, 1 if problems else 0)
 
 
 def _show(cluster: Cluster, args: Namespace) -> _Answer:
@@ -105,16 +112,17 @@ def _graph(cluster: Cluster, args: Namespace) -> _Answer:
 
 
 def _despite(problems: list[Problem], output: object) -> _Answer:
-    return _Answer(output, not problems, f"the cluster has {report(problems)}" if problems else "")
+    return (
+        _Answer(output, 1, f"the cluster has {report(problems)}")
+        if problems
+        else _Answer(output, 0)
+    )
 
 
 def _print(output: object) -> None:
     text = output if isinstance(output, str) else json.dumps(output, default=str)
     encoding = sys.stdout.encoding
-    try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    except BrokenPipeError:  # the reader has all that it wants; keep the exit from flushing again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 class _Version(Action):

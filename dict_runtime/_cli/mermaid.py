@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from typing import Any, Final
+from collections.abc import Callable, Collection, Hashable
+from itertools import chain
+from typing import Any, Final, TypeAlias
 
 from dict_runtime._cli.tables import arrows
 from dict_runtime.rpc import Cluster
@@ -14,23 +15,23 @@ from ivalue._display import clip
 # Mermaid's own default limits: past them it draws an error.
 _MAX_EDGES: Final = 500
 _MAX_TEXT: Final = 50_000
-_MOST_LEGIBLE: Final = 100  # with more workers or links than this, replicas share one box
+_LEGIBLE_BOXES: Final = 32
+_LEGIBLE_ARROWS: Final = 100
+
+_BoxOf: TypeAlias = Callable[[str], Hashable]
 
 
 def diagram(cluster: Cluster) -> str:
-    legible = max(len(cluster.workers), cluster.link_count) <= _MOST_LEGIBLE
-    box_of: Callable[[str], str] = str if legible else lambda name: natural_key(name)[0]
     links = cluster.to_dict()["links"]
-    boxes: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    named = (name for link in links for name in link["from"] + link["to"])
-    for name in dict.fromkeys([*cluster.workers, *named]):
-        boxes[box_of(name)][name] = None
+    everyone = dict.fromkeys(chain(cluster.workers, *(link["from"] + link["to"] for link in links)))
+    box_of = _grouping(cluster, everyone)
+    boxes = defaultdict(list)
+    for name in everyone:
+        boxes[box_of(name)].append(name)
     # Boxes are numbered, so that a name is only ever text inside a label.
     ids = {box: f"w{number}" for number, box in enumerate(boxes)}
     lines = ["flowchart LR"]
-    lines += [
-        f"    {ids[box]}[{_text(*_caption(cluster, [*names]))}]" for box, names in boxes.items()
-    ]
+    lines += [f"    {ids[box]}[{_text(*_caption(cluster, names))}]" for box, names in boxes.items()]
     for (sender, receiver), maps in _edges(links, box_of).items():
         parts = [*maps] if len(maps) == 1 else [plural(len(maps), "map")]
         parts += [plural(maps.total(), "link")] * (maps.total() > 1)
@@ -41,11 +42,27 @@ def diagram(cluster: Cluster) -> str:
     return text
 
 
+def _grouping(cluster: Cluster, names: Collection[str]) -> _BoxOf:
+    """The finest legible boxes: one a worker, one a kind of replica, or one for all kinds."""
+
+    def stem(name: str) -> Hashable:
+        return natural_key(name)[0]
+
+    def kind(name: str) -> Hashable:
+        return stem(name), cluster.workers.get(name)
+
+    if len(names) <= _LEGIBLE_BOXES and cluster.link_count <= _LEGIBLE_ARROWS:
+        return str
+    kinds = len(set(map(kind, names)))
+    legible = kinds <= _LEGIBLE_BOXES and min(kinds**2, cluster.link_count) <= _LEGIBLE_ARROWS
+    return kind if legible else stem
+
+
 def _edges(
-    links: list[dict[str, Any]], box_of: Callable[[str], str]
-) -> dict[tuple[str, str], Counter[str]]:
+    links: list[dict[str, Any]], box_of: _BoxOf
+) -> dict[tuple[Hashable, Hashable], Counter[str]]:
     """For each pair of boxes, how many links have each map."""
-    edges: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    edges: defaultdict[tuple[Hashable, Hashable], Counter[str]] = defaultdict(Counter)
     for link in links:
         entries, receivers = arrows(link.get("map"), "to"), Counter(map(box_of, link["to"]))
         for sender, senders in Counter(map(box_of, link["from"])).items():

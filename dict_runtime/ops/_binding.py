@@ -35,15 +35,12 @@ def substitute(pattern: Type, bindings: Bindings, unbound: Type | None = None) -
     """`pattern` with its variables filled in. Others become `unbound`, or stay as they are."""
     if isinstance(pattern, TypeVariable):
         return bindings.get(pattern.name, unbound or pattern)
-    if not variables(pattern):
-        return pattern
     return pattern.map(lambda child: substitute(child, bindings, unbound))
 
 
-def variables(pattern: Type) -> set[str]:
-    if isinstance(pattern, TypeVariable):
-        return {pattern.name}
-    return set[str]().union(*map(variables, pattern.children))
+def variables(*patterns: Type) -> set[str]:
+    own = {pattern.name for pattern in patterns if isinstance(pattern, TypeVariable)}
+    return own.union(*(variables(*pattern.children) for pattern in patterns))
 
 
 def _occurrences(

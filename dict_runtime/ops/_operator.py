@@ -7,7 +7,8 @@ from dict_runtime.ops._binding import Bindings, substitute
 from dict_runtime.ops._boxing import Boxing, Kernel
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._stack import Stack
-from ivalue import Type
+from ivalue import DictType, Type
+from ivalue._keys import require_key_type
 
 
 @final
@@ -52,7 +53,14 @@ class Operator:
         return tuple(substitute(result.type, self._bindings) for result in self._schema.results)
 
     def _bind(self, bindings: Bindings) -> "Operator":
-        return Operator(self._schema, self._kernel, bindings, self._trusted) if bindings else self
+        bound = Operator(self._schema, self._kernel, bindings, self._trusted) if bindings else self
+        for result in bound.result_types:
+            if isinstance(result, DictType) and not result.plain:
+                require_key_type(result.key)
+        return bound
+
+    def __deepcopy__(self, memo: object) -> "Operator":
+        return self
 
     def __repr__(self) -> str:
         return f"<Operator {self._schema}>"

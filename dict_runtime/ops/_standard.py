@@ -30,5 +30,6 @@ def _original() -> OperatorTable:
 def _overloads(template: str) -> list[str]:
     if not _KEY.search(template):
         return [template]
-    generic = _KEY.sub("k", _KEY.sub("generic", template, count=1))
-    return [*(_KEY.sub(str(key), template) for key in SIMPLE_KEY_TYPES), generic]
+    name, signature = template.split("(", 1)
+    keys = {str(key): str(key) for key in SIMPLE_KEY_TYPES} | {"generic": "k"}
+    return [f"{_KEY.sub(word, name)}({_KEY.sub(key, signature)}" for word, key in keys.items()]

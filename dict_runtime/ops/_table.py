@@ -108,7 +108,9 @@ class OperatorTable(Mapping[str, Operator]):
         if fitting:
             raise _listing(f"several overloads of {name} take ({given}) equally well:", [*fitting])
         nearest = sorted(overloads, key=lambda operator: _distance(operator.schema, types))
-        raise _listing(f"no overload of {name} takes ({given}); the nearest are:", nearest)
+        optional = any(argument.default for argument in nearest[0].schema.arguments)
+        note = " (pass every argument, even one with a default)" if optional else ""
+        raise _listing(f"no overload of {name} takes ({given}){note}; the nearest are:", nearest)
 
 
 def _patterns(schema: Schema) -> list[Type]:
@@ -124,11 +126,7 @@ def _distance(schema: Schema, types: Sequence[Type]) -> tuple[int, list[bool], i
     """Ranks by the number of arguments, by how early they go wrong, and by how generic it is."""
     patterns = _patterns(schema)
     misses = [match([pattern], [given]) is None for pattern, given in zip(patterns, types)]
-    return abs(len(patterns) - len(types)), misses, len(_variables(patterns))
-
-
-def _variables(types: Iterable[Type]) -> set[str]:
-    return set[str]().union(*map(variables, types))
+    return abs(len(patterns) - len(types)), misses, len(variables(*patterns))
 
 
 def _listing(heading: str, operators: Sequence[Operator]) -> TypeMismatchError:
@@ -143,7 +141,7 @@ def _unknown(name: str, known: Iterable[str]) -> NotFoundError:
 def _require_boxable(schema: Schema, kernel: Kernel) -> None:
     if schema.variadic_arguments or schema.variadic_results:
         raise InvalidValueError(f"{schema.full_name}: a boxed call cannot count '...'; use a list")
-    if free := _variables(r.type for r in schema.results) - _variables(_patterns(schema)):
+    if free := variables(*(r.type for r in schema.results)) - variables(*_patterns(schema)):
         raise InvalidValueError(
             f"{schema.full_name}: {min(free)} is not a type, nor a variable that an argument binds"
         )

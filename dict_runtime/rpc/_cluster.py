@@ -1,21 +1,22 @@
 """Cluster: a whole job's device maps, planned and checked before any worker starts."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from os import PathLike, fspath
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self, overload
 
-from dict_runtime.rpc._checks import find_problems
+from dict_runtime.rpc._checks import device_fault, find_problems
 from dict_runtime.rpc._device_map import CPU, DeviceMap, Entries, Written, endpoint
 from dict_runtime.rpc._errors import ClusterError, ClusterFileError
 from dict_runtime.rpc._link import DERIVED, Link
-from dict_runtime.rpc._names import label, natural_key, plural, runs
+from dict_runtime.rpc._names import label, plural
 from dict_runtime.rpc._plan import Direction, Plan
 from dict_runtime.rpc._problems import Problem, report
-from dict_runtime.rpc._worker import Worker, is_listing, make_worker
+from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker
 from dict_runtime.rpc._write import write_plan
 from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
-from ivalue._display import clip, describe, show
+from ivalue._display import describe, show
 from ivalue._errors import did_you_mean
 from ivalue._extras import require
 
@@ -48,7 +49,7 @@ class Cluster:
         try:
             return cls.from_dict(read_file(path))
         except ClusterFileError as error:
-            raise error.within(fspath(path) + ": " * bool(error.path)) from None
+            raise error.within(fspath(path), ": ") from None
 
     @classmethod
     def from_dict(cls, data: object) -> Self:
@@ -91,7 +92,7 @@ class Cluster:
         try:
             worker = make_worker(gpus, visible, devices)
         except Error as error:
-            error.within(f"worker {label(name)}" + " " * bool(error.path))
+            error.within(f"worker {label(name)}", " ")
             raise
         self._plan.add_worker(name, worker)
 
@@ -102,7 +103,7 @@ class Cluster:
     def connect(self, sender: str, receiver: str, map: Any = None) -> None:
         """Let `sender` call `receiver`, with `map` or else by pairing their devices in order.
 
-        Repeated calls merge. The cluster keeps a copy of `map`.
+        Repeated calls merge, and explicit entries come before derived ones. `map` is copied.
         """
         link = DERIVED if map is None else Link.explicit(DeviceMap(map))
         self._plan.link([_require_name(sender)], [_require_name(receiver)], link)
@@ -138,7 +139,8 @@ class Cluster:
     def device_maps(self, name: str) -> dict[str, DeviceMap]:
         """The maps by which `name` sends, by peer. Raises ClusterError if one cannot be derived."""
         self._worker(name)
-        return {peer: entries for (_, peer), entries in self._resolve(self._from(name)).items()}
+        outgoing = self._resolve({name: self._plan.links.get(name, {})})
+        return {peer: entries.copy() for (_, peer), entries in outgoing.items()}
 
     def reverse_device_maps(self, name: str) -> dict[str, DeviceMap]:
         """The maps by which `name` replies, by caller: the inverses of the callers' maps."""
@@ -148,17 +150,16 @@ class Cluster:
 
     def route(self, sender: str, receiver: str, device: DeviceLike) -> Route:
         """Where a tensor on the sender's `device` lands, and where the reply does."""
-        source, usable = endpoint(device), self._worker(sender).usable
-        self._worker(receiver)
+        source = endpoint(device)
+        ends = {name: self._worker(name) for name in (sender, receiver)}
         link = self._plan.links.get(sender, {}).get(receiver)
         entries, place = DeviceMap(), f"{label(sender)} -> {label(receiver)}"
         if link:
-            ends = {name: self._plan.workers[name] for name in (sender, receiver)}
             _raise_any(find_problems(ends, {sender: {receiver: link}}))
-            entries = link.resolve(ends[sender], ends[receiver])
-        if source not in usable:
-            listing = clip(runs(map(str, sorted(usable))))
-            raise ClusterError(f"{label(sender)} cannot send from {source}; it uses {listing}")
+            entries = self._resolve({sender: {receiver: link}})[sender, receiver]
+        if source not in ends[sender].usable:
+            fault = device_fault(source, ends[sender])
+            raise ClusterError(f"{label(sender)} {fault.predicate}; {fault.fix}")
         if source not in entries and source is not CPU:
             lack = f"the link {place} has no entry" if link else f"there is no link {place}"
             raise ClusterError(f"{lack} for a tensor on {source}; add one")
@@ -194,25 +195,22 @@ class Cluster:
             raise NotFoundError(f"{show(name)} is not a worker{advice}")
         return workers[name]
 
-    def _from(self, name: str) -> dict[str, dict[str, Link]]:
-        return {name: self._plan.links.get(name, {})}
-
     def _to(self, name: str) -> dict[str, dict[str, Link]]:
         return {
             caller: {name: row[name]} for caller, row in self._plan.links.items() if name in row
         }
 
     def _resolve(self, links: dict[str, dict[str, Link]]) -> dict[tuple[str, str], DeviceMap]:
-        worker = self._plan.workers.get
-        try:
-            return {
-                (sender, peer): link.resolve(worker(sender), worker(peer))
-                for sender, row in links.items()
-                for peer, link in row.items()
-            }
-        except Error:
-            problems = find_problems(self._plan.workers, links, of_workers=False)
-            raise ClusterError(report(problems)) from None
+        """The map of each link. Links that are alike share theirs."""
+        worker, resolve = self._plan.workers.get, cache(Link.resolve)
+        maps = {}
+        for sender, row in links.items():
+            for peer, link in row.items():
+                if (entries := resolve(link, worker(sender), worker(peer))) is None:
+                    problems = find_problems(self._plan.workers, links, of_workers=False)
+                    raise ClusterError(report(problems))
+                maps[sender, peer] = entries
+        return maps
 
     def __eq__(self, other: object) -> bool:
         return self.to_dict() == other.to_dict() if isinstance(other, Cluster) else NotImplemented
@@ -240,8 +238,6 @@ def _require_name(name: str) -> str:
 
 
 def _require_names(names: Iterable[str]) -> list[str]:
-    if isinstance(names, set | frozenset):  # its order would differ from worker to worker
-        return sorted(map(_require_name, names), key=natural_key)
     if not (is_listing(names) or isinstance(names, Mapping)):
         raise TypeMismatchError(f"expected a list of names, got {describe(names)}")
-    return list(map(_require_name, names))
+    return list(map(_require_name, in_order(names)))

@@ -1,11 +1,13 @@
 """Link: what was asked for between two workers, and the map that this comes to."""
 
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import filterfalse
 from typing import Final
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dict_runtime.rpc._device_map import DeviceMap
-from dict_runtime.rpc._errors import DeviceMapError
 from dict_runtime.rpc._worker import Worker
 from ivalue import Device
 
@@ -16,7 +18,7 @@ class Link:
 
     sources: tuple[Device, ...] = ()  # the explicit entries
     targets: tuple[Device, ...] = ()
-    derived: bool = False  # whether it also pairs the two workers' devices in order
+    derived: bool = False  # whether it also pairs the workers' other devices in order
     offset: int = 0  # the receiver's device at which that pairing starts
 
     @classmethod
@@ -27,22 +29,52 @@ class Link:
         return DeviceMap(dict(zip(self.sources, self.targets)))
 
     def merge(self, other: "Link") -> "Link":
-        entries = self.entries().merge(other.entries())
-        return Link(tuple(entries), tuple(entries.values()), self.derived or other.derived)
+        if not other.sources:
+            return self if self.derived or not other.derived else evolve(self, derived=True)
+        merged = Link.explicit(self.entries().merge(other.entries()))
+        return evolve(merged, derived=self.derived or other.derived)
 
     def can_cover(self, sender: Worker, receiver: Worker) -> bool:
-        return not self.derived or len(sender.devices) <= len(receiver.devices)
+        if not self.sources:
+            return not self.derived or len(sender.devices) <= len(receiver.devices)
+        sources, targets = self._unpaired(sender, receiver)
+        return len(sources) <= len(targets)
 
-    def resolve(self, sender: Worker | None, receiver: Worker | None) -> DeviceMap:
-        """The whole map. Raises DeviceMapError if there is none."""
+    def resolve(self, sender: Worker | None, receiver: Worker | None) -> DeviceMap | None:
+        """The whole map, or None if it cannot be derived."""
         if not self.derived:
             return self.entries()
         if sender is None or receiver is None or not self.can_cover(sender, receiver):
-            raise DeviceMapError("no one-to-one map covers the sender's devices")
+            return None
+        derived = zip(*self._unpaired(sender, receiver))
+        return DeviceMap(dict([*zip(self.sources, self.targets), *derived]))
+
+    def _unpaired(self, sender: Worker, receiver: Worker) -> tuple[list[Device], list[Device]]:
+        """The devices on each side that are left to pair, after the explicit entries."""
+        sources = _without(sender.devices, self.sources)
+        # Where not all can be covered, explicit entries say which are needed.
+        uneven, chosen = (
+            len(sender.devices) > len(receiver.devices),
+            len(sources) < len(sender.devices),
+        )
+        if not self.derived or (uneven and chosen):
+            return [], []
         start = self.offset % len(receiver.devices)
-        targets = receiver.devices[start:] + receiver.devices[:start]
-        paired = DeviceMap(dict(zip(sender.devices, targets)))
-        return self.entries().merge(paired) if self.sources else paired
+        return sources, _without(receiver.devices[start:] + receiver.devices[:start], self.targets)
+
+
+def group_peers(
+    row: Mapping[str, Link], workers: Mapping[str, Worker]
+) -> dict[tuple[Link, Worker | None], list[str]]:
+    """One sender's peers, by all that decides their maps and their faults."""
+    groups = defaultdict(list)
+    for peer, case in zip(row, zip(row.values(), map(workers.get, row))):
+        groups[case].append(peer)
+    return groups
+
+
+def _without(devices: tuple[Device, ...], taken: tuple[Device, ...]) -> list[Device]:
+    return [*filterfalse(set(taken).__contains__, devices)]
 
 
 DERIVED: Final = Link(derived=True)

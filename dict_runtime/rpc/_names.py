@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import groupby
 from typing import Final
 
 from ivalue._display import show
 
-VALID_NAME: Final = re.compile(r"[A-Za-z0-9_:-]{1,127}")
+MAX_NAME: Final = 127
+VALID_NAME: Final = re.compile(rf"[A-Za-z0-9_:-]{{1,{MAX_NAME}}}")
 
 
 def label(name: str) -> str:
@@ -25,17 +25,29 @@ def natural_key(name: str) -> tuple[str, int, str]:
 
 
 def runs(names: Iterable[str]) -> str:
-    """Names with commas between, and `t0..t63` for three or more that count upwards."""
-
-    def run(numbered: tuple[int, str]) -> object:
-        stem, number, _ = natural_key(numbered[1])
-        return stem, number < 0, number - numbered[0]
-
-    parts: list[str] = []
-    for _, numbered in groupby(enumerate(names), run):
-        alike = [name for _, name in numbered]
-        parts += [f"{label(alike[0])}..{label(alike[-1])}"] if len(alike) > 2 else map(label, alike)
+    """Names with commas between. A count is `t0..t63`, and one in steps is `t0, t8, ..., t56`."""
+    keys, parts, start = [*map(natural_key, names)], list[str](), 0
+    while start < len(keys):
+        step, end = _run_from(keys, start)
+        first, last = label(keys[start][2]), label(keys[end - 1][2])
+        if step == 1 and end - start > 2:
+            parts.append(f"{first}..{last}")
+        elif end - start > 4:
+            parts += [first, label(keys[start + 1][2]), "...", last]
+        else:
+            parts.append(first)
+            end = start + 1
+        start = end
     return ", ".join(parts)
+
+
+def _run_from(keys: list[tuple[str, int, str]], start: int) -> tuple[int, int]:
+    """The step and the end of the names from `start` that share a stem and rise evenly."""
+    (stem, number, _), end = keys[start], start + 1
+    step = keys[end][1] - number if end < len(keys) and number >= 0 else 0
+    while step > 0 and end < len(keys) and keys[end][:2] == (stem, number + step * (end - start)):
+        end += 1
+    return step, end
 
 
 def plural(count: int, noun: str) -> str:

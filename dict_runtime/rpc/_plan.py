@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from functools import cache
 from itertools import pairwise
 from typing import Any, Final, Literal, TypeAlias, get_args
 
@@ -9,7 +10,7 @@ from attrs import evolve
 
 from dict_runtime.rpc._errors import ClusterError
 from dict_runtime.rpc._link import DERIVED, Link
-from dict_runtime.rpc._worker import Worker, make_worker
+from dict_runtime.rpc._worker import Worker
 from ivalue import Error
 from ivalue._display import show
 
@@ -89,12 +90,13 @@ class Plan:
 
     def _deal(self) -> None:
         """Start each spoke at the hub's next device. This waits until the workers are known."""
-        for hub, spokes in self._spokes.items():
-            offset = 0
-            for spoke in filter(self.workers.__contains__, spokes):
+        starting_at = cache(lambda link, offset: evolve(link, offset=offset))
+        for hub in filter(self.workers.__contains__, self._spokes):
+            offset, size = 0, len(self.workers[hub].devices)
+            for spoke in filter(self.workers.__contains__, self._spokes[hub]):
                 row = self._links[spoke]
-                row[hub] = evolve(row[hub], offset=offset)
-                offset += len(self.workers[spoke].devices)
+                row[hub] = starting_at(row[hub], offset)
+                offset = (offset + len(self.workers[spoke].devices)) % size
         self._dealt = True
 
     def to_state(self) -> dict[str, Any]:
@@ -105,7 +107,7 @@ class Plan:
             for sender, row in self._links.items()
         }
         return {
-            "workers": {name: (w.gpus, w.visible, w.chosen) for name, w in self.workers.items()},
+            "workers": self.workers.copy(),
             "links": [(link.entries(), link.derived) for link in numbers],
             "rows": rows,
             "spokes": {hub: list(spokes) for hub, spokes in self._spokes.items()},
@@ -114,8 +116,7 @@ class Plan:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Plan":
         plan = cls()
-        for name, fields in state["workers"].items():
-            plan.add_worker(name, make_worker(*fields))
+        plan.workers, plan._dealt = state["workers"], False
         links = [evolve(Link.explicit(entries), derived=flag) for entries, flag in state["links"]]
         for sender, row in state["rows"].items():
             plan._links[sender] = dict(zip(row, map(links.__getitem__, row.values())))

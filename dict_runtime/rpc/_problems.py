@@ -53,30 +53,35 @@ class Fault(NamedTuple):
 
 
 @define
-class _Places:
+class Places:
+    """Where a fault is, in memory that grows with the workers and not with the links."""
+
     count: int = 0
     first: list[tuple[str, str | None]] = Factory(list)
     workers: dict[str, None] = Factory(dict)
     peers: dict[str, None] = Factory(dict)
 
+    def add(self, worker: str, peers: Sequence[str] = ()) -> None:
+        """Add the links from `worker` to `peers`, or with no peers the worker itself."""
+        listed: Sequence[str | None] = peers[:_MOST_LISTED] or (None,)
+        first = [(worker, peer) for peer in listed]
+        self.extend(Places(len(peers) or 1, first, {worker: None}, dict.fromkeys(peers)))
 
-class Tally:
-    """Collects faults with their places, in memory that grows with the workers, not the links."""
+    def extend(self, other: "Places") -> None:
+        if self.count < _MOST_LISTED:
+            self.first += other.first
+        self.count += other.count
+        self.workers |= other.workers
+        self.peers |= other.peers
 
+
+class Tally(defaultdict[Fault, Places]):
     def __init__(self) -> None:
-        self._places: defaultdict[Fault, _Places] = defaultdict(_Places)
-
-    def add(self, fault: Fault, worker: str, peers: Sequence[str] = ()) -> None:
-        places = self._places[fault]
-        if places.count < _MOST_LISTED:
-            places.first += [(worker, peer) for peer in peers[:_MOST_LISTED]] or [(worker, None)]
-        places.count += len(peers) or 1
-        places.workers[worker] = None
-        places.peers.update(dict.fromkeys(peers))
+        super().__init__(Places)
 
     def problems(self) -> list[Problem]:
         found = []
-        for fault, places in self._places.items():
+        for fault, places in self.items():
             if places.count > _MOST_LISTED:
                 everyone = tuple(places.workers), tuple(places.peers)
                 found.append(_problem(fault, *places.first[0], places.count, *everyone))

@@ -1,7 +1,8 @@
 """From the data of a cluster file to a Plan."""
 
 import fnmatch
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Final
 
@@ -9,9 +10,9 @@ from dict_runtime.rpc._device_map import DeviceMap
 from dict_runtime.rpc._errors import ClusterFileError
 from dict_runtime.rpc._file import RepeatedKey
 from dict_runtime.rpc._link import DERIVED, Link
-from dict_runtime.rpc._names import label
+from dict_runtime.rpc._names import MAX_NAME, label, natural_key
 from dict_runtime.rpc._plan import MAX_WORKERS, Plan
-from dict_runtime.rpc._worker import Worker, is_listing, make_worker
+from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker
 from ivalue import Error
 from ivalue._device import is_integer
 from ivalue._display import describe, show
@@ -67,12 +68,16 @@ class _Reader:
             self.plan.add_worker(name, worker)
             return
         count = _number(fields, "count", MAX_WORKERS)
+        if len(name) > MAX_NAME:
+            raise ClusterFileError(f"torch takes names of at most {MAX_NAME} characters")
         shares = _shares(worker, fields) if "gpus_each" in fields else [worker]
         for number in range(count):
             self.plan.add_worker(f"{name}{number}", shares[number % len(shares)])
 
     def add_links(self, data: object) -> None:
         topology = _table(data).get("topology")
+        if topology is None and "workers" in _table(data):
+            raise ClusterFileError("the key 'topology' is missing")
         if not isinstance(topology, str | None) or topology not in _LINK_KEYS:
             known = [name for name in _LINK_KEYS if isinstance(name, str)]
             advice = did_you_mean(topology, known, f"; they are {', '.join(known)}")
@@ -97,26 +102,30 @@ class _Reader:
                 self.plan.all_to_all(names)
 
     def _connect(self, fields: Mapping[Any, Any]) -> None:
-        senders, any_sender = self._names(fields, "from")
-        receivers, any_receiver = self._names(fields, "to")
+        senders, named_senders = self._names(fields, "from")
+        receivers, named_receivers = self._names(fields, "to")
         self._spend(len(senders) * len(receivers))
         link = DERIVED
         if "map" in fields:
             with _at("map"):
                 link = Link.explicit(_device_map(fields["map"]))
-        self.plan.link(senders, receivers, link, loops=not (any_sender or any_receiver))
+        self.plan.link(senders, receivers, link, loops=False)
+        for name in sorted(named_senders & named_receivers):
+            self.plan.link([name], [name], link)
 
-    def _names(self, fields: Mapping[Any, Any], key: str) -> tuple[list[str], bool]:
-        """The names under `key`, and whether a pattern gave any of them."""
-        given = list(fields[key]) if is_listing(fields[key]) else [fields[key]]
+    def _names(self, fields: Mapping[Any, Any], key: str) -> tuple[list[str], set[str]]:
+        """The names under `key`, and those of them that were written out, not matched."""
+        given = in_order(fields[key]) if is_listing(fields[key]) else [fields[key]]
         with _at(key):
             if not given or not all(isinstance(name, str) for name in given):
                 raise ClusterFileError(
                     f"expected a name, a pattern or a list of them, got {describe(fields[key])}"
                 )
-            if not any(map(_is_pattern, set(given).difference(self.plan.workers))):
-                return given, False
-            return [name for pattern in given for name in self._expand(pattern)], True
+            named = set(given)
+            patterns = set(filter(_is_pattern, named.difference(self.plan.workers)))
+            if patterns:
+                given = [name for pattern in given for name in self._expand(pattern)]
+            return given, named - patterns
 
     def _expand(self, pattern: str) -> list[str]:
         workers = self.plan.workers
@@ -126,7 +135,7 @@ class _Reader:
             raise ClusterFileError(f"a pattern has at most {MAX_PATTERN} characters")
         if pattern not in self._matches:
             self._spend(len(workers))
-            self._matches[pattern] = [w for w in workers if fnmatch.fnmatchcase(w, pattern)]
+            self._matches[pattern] = _in_turn(w for w in workers if fnmatch.fnmatchcase(w, pattern))
         if not self._matches[pattern]:
             raise ClusterFileError(
                 f"the pattern {show(pattern)} matches no worker; they are {show([*workers])}"
@@ -139,6 +148,14 @@ class _Reader:
         self._work += work
         if self._work > MAX_LINKS:
             raise ClusterFileError(f"this passes the limit of {MAX_LINKS:,} links")
+
+
+def _in_turn(names: Iterable[str]) -> list[str]:
+    """The file's order, but with numbers rising: a tool that sorts keys puts `s10` before `s2`."""
+    by_stem = defaultdict(list)
+    for name in names:
+        by_stem[natural_key(name)[0]].append(name)
+    return [name for alike in by_stem.values() for name in sorted(alike, key=natural_key)]
 
 
 def _is_pattern(name: str) -> bool:
@@ -197,6 +214,6 @@ def _at(place: str) -> Iterator[None]:
     try:
         yield
     except ClusterFileError as error:
-        raise error.within(place + "." * bool(error.path)) from None
+        raise error.within(place, ".") from None
     except Error as error:
         raise ClusterFileError(str(error)).within(place) from None

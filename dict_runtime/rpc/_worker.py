@@ -9,16 +9,18 @@ from attrs import frozen
 
 from dict_runtime.rpc._device_map import CPU, endpoint
 from dict_runtime.rpc._errors import ClusterError
+from dict_runtime.rpc._names import natural_key
 from dict_runtime.rpc._visible import read_visible
 from ivalue import Device, Error, TypeMismatchError
 from ivalue._device import MAX_TORCH_INDEX, is_integer
 from ivalue._display import describe, show
+from ivalue._intern import Interner
 from ivalue._walk import each
 
 MAX_GPUS: Final = MAX_TORCH_INDEX + 1
 
 
-@frozen(cache_hash=True)
+@frozen(eq=False)  # hashed by identity, in C: `make_worker` gives equal ones the same object
 class Worker:
     """What one process sees and computes on. `Cluster.workers` holds these by name."""
 
@@ -39,6 +41,14 @@ class Worker:
         """Those that a map may name."""
         return frozenset(self.devices).intersection(_gpus(self.gpus)) | {CPU}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Worker._unpickle, (self.gpus, self.visible, self.chosen)
+
+    @classmethod
+    def _unpickle(cls, *fields: Any) -> "Worker":
+        """Stored pickles call this by name."""
+        return make_worker(*fields)
+
 
 def make_worker(gpus: object, visible: object, devices: object) -> Worker:
     """Check the types of what a user gave. Faults in the values are for `problems()` to report."""
@@ -57,10 +67,11 @@ def make_worker(gpus: object, visible: object, devices: object) -> Worker:
         count = seen if count is None else count
     if not 0 <= (count or 0) <= MAX_GPUS:
         raise ClusterError(f"torch supports 0 to {MAX_GPUS} GPUs a worker, got {show(count)}")
-    return _shared(count or 0, text, () if devices is None else _devices(devices))
+    fields = (count or 0, text, () if devices is None else _devices(devices))
+    return _workers.get(fields) or _workers.add(fields, Worker(*fields))
 
 
-_shared = lru_cache(maxsize=1024)(Worker)
+_workers: Interner[Worker] = Interner()
 
 
 @lru_cache(maxsize=MAX_GPUS + 1)
@@ -69,7 +80,7 @@ def _gpus(count: int) -> tuple[Device, ...]:
 
 
 def _visible_text(visible: Any) -> str:
-    entries = list(visible) if is_listing(visible) else [visible]
+    entries = in_order(visible) if is_listing(visible) else [visible]
     if not all(isinstance(entry, str) or is_integer(entry) for entry in entries):
         raise TypeMismatchError(f"visible is text such as '2,3'; got {describe(visible)}")
     text = ",".join(entry if isinstance(entry, str) else show(index(entry)) for entry in entries)
@@ -77,19 +88,22 @@ def _visible_text(visible: Any) -> str:
 
 
 def _devices(devices: Any) -> tuple[Device, ...]:
-    if isinstance(devices, set | frozenset):  # its order could differ from worker to worker
-        return tuple(sorted(_devices(list(devices))))
     if not is_listing(devices):
         raise TypeMismatchError(f"devices is a list, such as [0, 1]; got {describe(devices)}")
     try:
-        return tuple(each(endpoint, devices))
+        return tuple(each(endpoint, in_order(devices)))
     except Error as error:
         error.within("devices")
         raise
 
 
 def is_listing(value: object) -> bool:
-    """Whether `value` gives several things in a fixed order."""
-    return isinstance(value, Iterable) and not isinstance(
-        value, str | bytes | Mapping | set | frozenset
-    )
+    """Whether `value` gives several things, and is not text or a table."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def in_order(listing: Iterable[Any]) -> list[Any]:
+    """`listing` as a list. A set is sorted, since its order could differ from worker to worker."""
+    if isinstance(listing, set | frozenset):
+        return sorted(listing, key=lambda member: natural_key(str(member)))
+    return list(listing)

@@ -1,29 +1,34 @@
 """From a Plan to the data of a cluster file, in one fixed order."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, TypeAlias
 
-from dict_runtime.rpc._errors import DeviceMapError
-from dict_runtime.rpc._link import Link
+from dict_runtime.rpc._device_map import DeviceMap
+from dict_runtime.rpc._link import Link, group_peers
 from dict_runtime.rpc._names import natural_key
 from dict_runtime.rpc._plan import Plan
 from dict_runtime.rpc._worker import Worker
 
 # A map's entries as text, or None for a link that is still to be derived.
 _Map: TypeAlias = tuple[tuple[str, str], ...] | None
+_Maps: TypeAlias = Callable[[Link, Worker | None, Worker | None], list[_Map]]
 
 
 def write_plan(plan: Plan) -> dict[str, Any]:
     names = sorted(plan.workers, key=natural_key)
     senders: defaultdict[tuple[_Map, tuple[str, ...]], list[str]] = defaultdict(list)
+    maps = cache(_maps)
     for sender in sorted(plan.links, key=natural_key):
-        for map_and_peers in _peers_by_map(plan, sender):
+        for map_and_peers in _peers_by_map(plan, sender, maps).items():
             senders[map_and_peers].append(sender)
     return {
         "workers": {name: _worker(plan.workers[name]) for name in names},
         "links": [
-            {"from": alike, "to": list(peers)} | ({} if entries is None else {"map": dict(entries)})
+            {"from": _names(plan, alike), "to": _names(plan, peers)}
+            | ({} if entries is None else {"map": dict(entries)})
             for (entries, peers), alike in senders.items()
         ],
     }
@@ -38,26 +43,29 @@ def _worker(worker: Worker) -> dict[str, object]:
     return fields
 
 
-def _peers_by_map(plan: Plan, name: str) -> Iterator[tuple[_Map, tuple[str, ...]]]:
+def _peers_by_map(plan: Plan, name: str, maps: _Maps) -> dict[_Map, tuple[str, ...]]:
     row, sender = plan.links[name], plan.workers.get(name)
     peers: defaultdict[_Map, list[str]] = defaultdict(list)
-    # The lists that a peer joins depend only on its link and its devices.
-    lists: dict[tuple[Link, int], list[list[str]]] = {}
-    for peer in sorted(row, key=natural_key):
-        link, receiver = row[peer], plan.workers.get(peer)
-        if (case := (link, id(receiver))) not in lists:
-            lists[case] = [peers[entries] for entries in _maps(link, sender, receiver)]
-        for alike in lists[case]:
-            alike.append(peer)
-    return ((entries, tuple(alike)) for entries, alike in peers.items())
+    for (link, receiver), alike in group_peers(row, plan.workers).items():
+        for entries in maps(link, sender, receiver):
+            peers[entries] += alike
+    in_order = {entries: (*sorted(alike, key=natural_key),) for entries, alike in peers.items()}
+    return dict(
+        sorted(in_order.items(), key=lambda item: (natural_key(item[1][0]), item[0] is None))
+    )
 
 
 def _maps(link: Link, sender: Worker | None, receiver: Worker | None) -> list[_Map]:
     """The map of a link. One that cannot be derived is written as it was asked for."""
-    try:
-        entries, rest = link.resolve(sender, receiver), []
-    except DeviceMapError:
-        if not link.sources:
-            return [None]
-        entries, rest = link.entries(), [None]
-    return [tuple((str(source), str(entries[source])) for source in sorted(entries)), *rest]
+    if (resolved := link.resolve(sender, receiver)) is not None:
+        return [_text(resolved)]
+    return [_text(link.entries()), None] if link.sources else [None]
+
+
+def _text(entries: DeviceMap) -> _Map:
+    return tuple((str(source), str(entries[source])) for source in sorted(entries))
+
+
+def _names(plan: Plan, names: Iterable[str]) -> list[str]:
+    """A name that is no worker's must not come back as a pattern that matches some."""
+    return [name if name in plan.workers else re.sub(r"[*?[]", r"[\g<0>]", name) for name in names]

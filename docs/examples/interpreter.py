@@ -12,13 +12,13 @@ import operator
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 from typing import Any, NoReturn
 
 from dict_runtime import Device, IValue, List, convert
 from dict_runtime.ops import construct_dict, construct_list, construct_tuple, standard_operators
-from ivalue import Type, parse_type
+from ivalue import ParseError, Type, parse_type
 
 Stack = list[IValue]
 Frame = dict[str, IValue]
@@ -63,7 +63,10 @@ def parse_block(parameters: str, lines: Iterator[str]) -> Block:
         if nodes and (opening := re.fullmatch(r"block\d+\((.*)\):", line)):
             nodes[-1].blocks.append(parse_block(opening[1], lines))
         elif node := NODE.fullmatch(line):
-            nodes.append(Node(node[2], node[3] or "", names(node[4]), declarations(node[1])))
+            try:
+                nodes.append(Node(node[2], node[3] or "", names(node[4]), declarations(node[1])))
+            except ParseError as error:  # such as the type of a function or a class
+                raise ValueError(f"cannot run the node {line!r}") from error
         else:
             raise ValueError(f"cannot read the line {line!r}")
     raise ValueError("the graph ends before its return")
@@ -108,7 +111,7 @@ def constant(text: str, type: Type) -> IValue:
     return IValue(casts[str(type)](value) if str(type) in casts else convert(value, type))
 
 
-# Scalars, and the few list operators that the standard table leaves to its embedder
+# The operators on scalars and lists that the standard table leaves to its embedder
 
 table = standard_operators()
 
@@ -127,13 +130,34 @@ def floor_divide(a: float, b: float) -> float:
 
 
 def remainder(a: float, b: float) -> float:
-    return math.fmod(b + math.fmod(a, b), b) if b and math.isfinite(a) else math.nan
+    return math.fmod(b + math.fmod(a, b), b) if b and math.isfinite(a + b) else math.nan
+
+
+def power(a: float, b: float) -> float:
+    if a == 0 and b < 0:
+        raise ZeroDivisionError("0.0 cannot be raised to a negative power")
+    try:
+        return math.pow(a, b)
+    except (OverflowError, ValueError):  # where C gives a value
+        return math.nan if a < 0 and b % 1 else math.copysign(math.inf, a if b % 2 == 1 else 1)
+
+
+def as_text(value: object) -> str:
+    match value:
+        case float():
+            return f"{int(value)}." if abs(value) < 1e10 and value.is_integer() else f"{value:.17g}"
+        case dict():
+            return "{" + ", ".join(f"{as_text(k)}: {as_text(v)}" for k, v in value.items()) + "}"
+        case list():
+            return f"[{', '.join(map(as_text, value))}]"
+        case tuple():
+            return f"({', '.join(map(as_text, value))}{',' * (len(value) == 1)})"
+    return str(value)
 
 
 def define(name: str, types: str, result: str, kernel: Callable[..., object]) -> None:
     arguments = ", ".join(f"{type} x{n}" for n, type in enumerate(types.split()))
-    overload = "_".join(re.findall(r"\w+", types))
-    table.register(f"{name}.{overload}_({arguments}) -> {result}")(kernel)
+    table.register(f"{name}.example{len(table)}({arguments}) -> {result}")(kernel)
 
 
 def on_ints(function: Callable[..., int]) -> Callable[..., int]:
@@ -151,8 +175,8 @@ def define_scalars() -> None:
         "aten::mul": (operator.mul, operator.mul),
         "aten::floordiv": (operator.floordiv, floor_divide),
         "aten::remainder": (operator.mod, remainder),
-        "prim::min": (min, min),
-        "prim::max": (max, max),
+        "prim::min": (min, lambda a, b: a if a < b else b),
+        "prim::max": (max, lambda a, b: a if a > b else b),
     }
     comparisons = {f"aten::{n}": getattr(operator, n) for n in ("eq", "ne", "lt", "le", "gt", "ge")}
     for types in map(" ".join, product(("int", "float"), repeat=2)):
@@ -163,7 +187,7 @@ def define_scalars() -> None:
         for name, compare in comparisons.items():
             define(name, types, "bool", compare if whole else on_floats(compare))
         define("aten::div", types, "float", on_floats(divide))
-        define("aten::pow", types, "float", math.pow)
+        define("aten::pow", types, "float", power)
     for (name, compare), types in product(comparisons.items(), ("str str", "bool bool")):
         define(name, types, "bool", compare)
     for name, type in product(("and", "or", "xor"), ("bool", "int")):
@@ -178,11 +202,27 @@ def define_scalars() -> None:
     define("aten::__derive_index", "int int int", "int", lambda n, start, step: start + n * step)
     define("aten::add", "str str", "str", operator.add)
     define("aten::len", "str", "int", lambda text: len(text.encode()))
+    define("aten::str", "t", "str", as_text)
+
+
+def define_lists() -> None:
     define("aten::list", "t[]", "t[]", List.copy)
-    define("aten::__contains__", "t[] t", "bool", operator.contains)
+    define("aten::add", "t[] t[]", "t[]", operator.add)
+    define("aten::add_", "t[] t[]", "t[]", operator.iadd)
+    define("aten::extend", "t[] t[]", "()", List.extend)
+    define("aten::pop", "t[] int", "t", List.pop)
+    define("aten::slice", "t[] int? int? int", "t[]", lambda xs, *bounds: xs[slice(*bounds)])
+    define("aten::sorted", "t[]", "t[]", lambda xs: type(xs)(sorted(xs)))
+    define("aten::eq", "t[] t[]", "bool", lambda a, b: IValue(a) == IValue(b))
+    define("aten::__contains__", "t[] t", "bool", lambda xs, x: IValue(x) in map(IValue, xs))
+    define("aten::sum", "int[]", "int", lambda xs: wrap(sum(xs)))
+    define("aten::sum", "float[]", "float", lambda xs: reduce(operator.add, xs, 0.0))
+    for pick, element in product((min, max), ("int", "float")):
+        define(f"prim::{pick.__name__}", f"{element}[]", element, pick)
 
 
 define_scalars()
+define_lists()
 
 
 @table.register("prim::RaiseException(str msg, str? cls=None) -> ()")
@@ -207,8 +247,10 @@ def tuple_index(stack: Stack) -> None:
 
 
 def format_text(stack: Stack) -> None:
-    values = iter(stack[1:])
-    stack[:] = [IValue(re.sub("{}", lambda _: str(next(values).value), stack[0].to_string()))]
+    first, *pieces = stack[0].to_string().split("{}")
+    if len(pieces) >= len(stack):
+        raise RuntimeError("too few arguments for the format string")
+    stack[:] = [IValue(first + "".join(as_text(v.value) + p for v, p in zip(stack[1:], pieces)))]
 
 
 # Compiling. Every node is resolved here, so one that is unknown fails before anything runs.
@@ -262,6 +304,9 @@ def compile_operation(node: Node, inputs: list[Type]) -> Callable[[Stack], None]
             return partial(unpack, count=len(outputs))
         case "prim::TupleIndex", _:
             return tuple_index
+        case "prim::isinstance", _:
+            wanted = parse_type(node.attributes.replace("types=", "Union"))
+            return lambda stack: stack.append(IValue(stack.pop().type.is_subtype_of(wanted)))
         case "aten::format", _:
             return format_text
     return table.resolve(node.kind, inputs)
@@ -286,7 +331,9 @@ def run(ir_text: str, *arguments: object) -> object:
     body = compile_block(graph, {})
     if len(arguments) != len(graph.parameters):
         raise TypeError(f"the graph takes {len(graph.parameters)} arguments, got {len(arguments)}")
-    inputs = [IValue(convert(*pair)) for pair in zip(arguments, graph.parameters.values())]
+    # The inner `convert` gives types to the containers that the graph declares only as Any.
+    types = graph.parameters.values()
+    inputs = [IValue(convert(convert(given), type)) for given, type in zip(arguments, types)]
     results = [result.value for result in body({}, inputs)]
     return results[0] if len(results) == 1 else tuple(results)
 

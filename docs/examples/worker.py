@@ -16,7 +16,7 @@ from ivalue import fingerprint
 rpc: Any = _rpc  # torch has no annotations for these functions
 
 rank, cluster = int(sys.argv[1]), Cluster.load(sys.argv[2])
-names = list(cluster.workers)
+names = sorted(cluster.workers)  # so that equal plans give equal ranks
 
 
 def plan() -> int:

@@ -58,13 +58,18 @@ def test_exit_status(run, arguments, status, as_json):
 
 
 def test_json(run):
-    first = json.loads(run("check", BROKEN, "--json")[1])["problems"][0]
+    first = json.loads(run("check", BROKEN, "--json")[1])["problems"][1]
     assert (first["kind"], first["entry"]) == ("no-such-gpu", ["cuda:1", "cuda:0"])
     assert Cluster.from_dict(json.loads(run("show", GOOD, "--json")[1])) == Cluster.load(GOOD)
-    one = json.loads(run("show", GOOD, "trainer3", "--json")[1])
+    one = json.loads(run("show", GOOD, "--json", "trainer3")[1])
     assert one["device_maps"] == {"ps": {"cuda:3": "cuda:1"}}
     route = json.loads(run("route", GOOD, "trainer3", "ps", "gpu:3", "--json")[1])
     assert route == {"source": "cuda:3", "lands": "cuda:1", "reply": "cuda:3"}
+
+
+def test_replicas_are_written_briefly(run):
+    assert "\ntrainer1, trainer9, ..., trainer57   ps  cuda:1 -> cuda:1\n" in run("show", GOOD)[1]
+    assert run("graph", GOOD)[1].count("-->") == 8
 
 
 def test_a_name_stays_text(run, file):

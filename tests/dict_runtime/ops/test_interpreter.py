@@ -22,13 +22,14 @@ SAMPLES = {
     "str": ["a", "b", "z"],
     "Optional[str]": [None, "a", "z"],
     "List[str]": [[], ["a", "bb"], ["a", "", "a", "cc", "a", ""]],
+    "Dict[str, Any]": [{"a": 5, "b": "x", "c": [1, 2], "d": 1.5}],
     "Dict[str, int]": [{}, {"a": 3}, {"b": -1, "a": 3, "c": 3, "d": 99}],
 }
 # torch raises one class for all failures; its message tells them apart.
 FAILURES = {
     KeyError: "KeyError|dictionary is empty",
     IndexError: "out of range",
-    ZeroDivisionError: "division by 0",
+    ZeroDivisionError: "division by 0|negative power",
     ValueError: "ValueError|Expected 2 elements",
     RuntimeError: "AssertionError",
 }

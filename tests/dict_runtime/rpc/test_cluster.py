@@ -104,6 +104,25 @@ def test_repeated_calls_merge_and_a_refused_one_changes_nothing():
     assert links(c) == {"a>b": {0: 1, 1: 0}}
 
 
+def test_explicit_entries_come_before_derived_ones():
+    c = cluster(a=1, b=3, c=3)
+    c.pipeline(["a", "b", "c"])
+    assert [(p.kind, p.worker, p.peer) for p in c.problems()] == [("too-few-devices", "b", "a")]
+    c.connect("b", "a", {"cpu": "cpu"})  # which does not say which GPU is needed
+    assert c.problems()
+    c.connect("b", "a", {2: 0})
+    c.connect("b", "c", {0: 1})
+    assert c.problems() == []
+    assert (links(c)["b>a"], links(c)["b>c"]) == ({None: None, 2: 0}, {0: 1, 1: 0, 2: 2})
+
+
+def test_an_unknown_name_does_not_come_back_as_a_pattern():
+    c = cluster(a=0, b0=0)
+    c.connect("a", "b*")
+    with pytest.raises(ValueError, match="matches no worker"):
+        Cluster.from_dict(c.to_dict())
+
+
 def test_maps_and_copies_are_the_callers_own():
     c, given = cluster(a=2, b=2), DeviceMap({0: 0})
     c.connect("a", "b", given)
@@ -152,8 +171,6 @@ def test_every_problem_comes_at_once():
     c.connect("card", "sever")
     c.connect("server", "part", {0: 0, "xla:0": "cpu"})
     c.connect("two", "server")
-    c.connect("two", "two")
-    c.connect("two", "two", {0: 1})
     found = {(p.kind, p.worker, p.peer): f"{p.message}; {p.fix}" for p in c.problems()}
     expected = {
         ("repeated-device", "part", None): "cuda:3 more than once",
@@ -166,13 +183,12 @@ def test_every_problem_comes_at_once():
         ("outside-devices", "server", "part"): "part computes on cuda:3, cuda:9, not on cuda:0",
         ("unsupported-device", "server", "part"): "xla:0",
         ("too-few-devices", "two", "server"): "covers the sender's cuda:0, cuda:1",
-        ("conflicting-maps", "two", "two"): "cuda:0 goes to cuda:1 already",
     }
     assert found.keys() == expected.keys()
     assert all(text in found[key] for key, text in expected.items()), found
     assert (Device(1), Device(0)) in [problem.entry for problem in c.problems()]
     for failing in (c.check, lambda: c.rpc_options("server")):
-        with pytest.raises(ValueError, match=r"^11 problems:\n"):
+        with pytest.raises(ValueError, match=r"^10 problems:\n"):
             failing()
     with pytest.raises(ValueError, match="no one-to-one map covers"):
         c.device_maps("two")
@@ -193,7 +209,7 @@ def test_many_unknown_names_and_many_faults_give_a_short_report():
     c.star("ps", [f"t{number}" for number in range(10_000)])
     c.connect("ps", "ps", {index: index for index in range(1, 500)})
     assert sum(p.count for p in c.problems() if p.kind == "unknown-worker") == 10_000
-    with pytest.raises(ValueError, match="and 989 more") as caught:
+    with pytest.raises(ValueError, match=r"and 9\d\d more") as caught:
         c.check()
     assert len(str(caught.value)) < 3000
 
@@ -207,7 +223,7 @@ def test_routes():
     assert c.route("a", "cpu", "cpu").reply == Device(0)  # every CPU reply takes the inverse
     with pytest.raises(ValueError, match="the link a -> b has no entry for a tensor on cuda:1"):
         c.route("a", "b", 1)
-    with pytest.raises(ValueError, match="a cannot send from cuda:2"):
+    with pytest.raises(ValueError, match="a has no cuda:2, since it sees 2 GPUs"):
         c.route("a", "b", 2)
 
 

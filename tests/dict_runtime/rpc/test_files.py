@@ -74,7 +74,7 @@ def test_replicas_take_the_next_gpus_of_their_host(load):
         ('topology="ring", workers="t*"', lambda c: c.ring(c.workers)),
         ('topology="all_to_all", workers="t*"', lambda c: c.all_to_all(c.workers)),
         ('from="t*", to="t*"', lambda c: c.all_to_all(c.workers)),
-        ('from="t0", to=["t0"]', lambda c: c.connect("t0", "t0")),
+        ('from="t0", to=["t0", "t[0]"]', lambda c: c.connect("t0", "t0")),
     ],
 )
 def test_links(load, link, build):
@@ -82,6 +82,12 @@ def test_links(load, link, build):
     expected = load(workers)
     build(expected)
     assert load(workers + f"links = [{{{link}}}]") == expected
+
+
+def test_a_pattern_keeps_numbers_in_order_after_a_tool_has_sorted_the_keys():
+    links = [{"topology": "pipeline", "workers": "*", "direction": "forward"}]
+    c = Cluster.from_dict({"workers": {"z": {}, "s1": {}, "s10": {}, "s2": {}}, "links": links})
+    assert [[*c.device_maps(name)] for name in ("z", "s1", "s2")] == [["s1"], ["s2"], ["s10"]]
 
 
 W = "workers.a = {}\n"
@@ -101,6 +107,8 @@ W = "workers.a = {}\n"
         ("workers.a.gpus_each = 1", "add a count"),
         ("workers.a = {count = 2, gpus = 1, gpus_each = 2}", "gpus_each is a number from 1 to 1"),
         ("workers = {a.count = 1, a0 = {}}", "workers.a0: there is a worker named 'a0' already"),
+        (f"workers.{'a' * 200}.count = 9", "names of at most 127 characters"),
+        (W + 'links = [{workers = "a"}]', "the key 'topology' is missing"),
         (W + "[links]", "links: expected a list, written [[links]] in TOML"),
         (W + 'links = [{from = "a"}]', "links[0]: the key 'to' is missing"),
         (W + 'links = [{from = 1, to = "a"}]', "links[0].from: expected a name"),
