@@ -127,6 +127,8 @@ def _read_class(cls: type) -> Type:
         return DEVICE
     if speaks_dlpack(cls) and not derives_from(cls, "numpy", "generic"):
         return TENSOR
+    if derives_from(cls, "jax", "Array"):  # abstract: only the classes under it speak DLPack
+        return TENSOR
     try:
         isinstance(None, cls)
     except TypeError:  # a TypedDict, or a protocol that is not runtime_checkable

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import socket
 import subprocess
 import sys
@@ -100,5 +101,5 @@ def run_job(script, size, *arguments):
         for process in processes:
             output, errors = process.communicate(timeout=120)
             assert process.returncode == 0, errors
-            outputs.append(output)
+            outputs.append(re.sub(r"\[Gloo\].*\n", "", output))  # some builds of torch log there
     return outputs

@@ -145,7 +145,7 @@ def power(a: float, b: float) -> float:
 def as_text(value: object) -> str:
     match value:
         case float():
-            return f"{int(value)}." if abs(value) < 1e10 and value.is_integer() else f"{value:.17g}"
+            return re.sub(r"^-?\d+$", r"\g<0>.", f"{value + 0.0:.17g}")
         case dict():
             return "{" + ", ".join(f"{as_text(k)}: {as_text(v)}" for k, v in value.items()) + "}"
         case list():
