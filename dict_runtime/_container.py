@@ -3,51 +3,55 @@
 import copy
 from typing import Any, ClassVar, Final, Self
 
-from dict_runtime._subscript import is_generated, subscript
+from dict_runtime._subscript import generic_base, is_generated, subscript
 from ivalue import Type, TypeMismatchError
 from ivalue._check import is_plain_container
 from ivalue._display import path_step
 from ivalue._types import Typed
 
 # Slots of ours that hold only what can be worked out again. They are never copied or pickled.
-_CACHES: Final = ("_upcoming", "_sources")
+_CACHES: Final = ("_oldest_keys", "_source_index")
 
 
 class Container(Typed):
     """The base of Dict and List."""
 
     __slots__ = ()
-    _example: ClassVar[str]
+    _example_subscript: ClassVar[str]
     _stateless: ClassVar[bool]  # an instance is no more than its class and its contents
     _holds_plain: ClassVar[bool]
 
     def __init_subclass__(cls, stateless: bool = False, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls._stateless = stateless or (is_generated(cls) and "_type" in vars(cls))
-        cls._holds_plain = bool(cls._type and cls._type.contains(is_plain_container))
+        cls._stateless = stateless or (is_generated(cls) and "_ivalue_type" in vars(cls))
+        cls._holds_plain = bool(cls._ivalue_type and cls._ivalue_type.contains(is_plain_container))
+        if generic_base(cls) and "__class_getitem__" not in vars(cls):
+            # Ours must win even where `Generic[T]` comes first among the bases.
+            cls.__class_getitem__ = classmethod(subscript)  # type: ignore[method-assign, assignment]
 
     def __class_getitem__(cls, parameters: object) -> Any:
         return subscript(cls, parameters)
 
     @classmethod
     def _no_subscript(cls) -> TypeMismatchError:
-        example = "[...]" if "_example" not in vars(cls) else cls._example
+        if (base := generic_base(cls)) and not base.__parameters__:
+            return TypeMismatchError(f"{cls.__name__} derives from a type in quotes; drop them")
+        example = "[...]" if "_example_subscript" not in vars(cls) else cls._example_subscript
         return TypeMismatchError(
             f"{cls.__name__} needs its types: write {cls.__name__}{example}(...), "
             "or let convert(value) work them out"
         )
 
-    def _path(self, key: object) -> str:
+    def _slot_path(self, key: object) -> str:
         """How an error names the slot under `key`."""
         return type(self).__name__ + path_step(key)
 
-    def _blank(self) -> Self:
+    def _empty_twin(self) -> Self:
         """An empty container of this class, with a subclass's attributes."""
         cls = type(self)
         if self._stateless:
             return cls.__new__(cls)
-        blank: Any = copy.copy(_Recipe(self._recipe()))
-        return blank  # type: ignore[no-any-return]
+        return copy.copy(_Recipe(self._recipe()))  # type: ignore[return-value]
 
     def _recipe(self) -> tuple[object, ...]:
         """The first three parts of `__reduce__`. They do not call a subclass's `__init__`."""

@@ -19,6 +19,7 @@ from ivalue import (
     SimpleType,
     TupleType,
     Type,
+    TypeMismatchError,
     UnionType,
     VariadicTupleType,
     as_type,
@@ -125,12 +126,12 @@ class _Converter(Walk):
         return keys, self._members(value.values(), item, keys)
 
     def _fill_list(self, made: List[Any], value: list[Any]) -> List[Any]:
-        list.extend(made, made._elements.members(self._members(value, made.element_type)))
+        list.extend(made, made._element_checker.members(self._members(value, made.element_type)))
         return made
 
     def _fill_dict(self, made: Dict[Any, Any], value: Mapping[Any, Any]) -> Dict[Any, Any]:
         keys, values = self._columns(value, made.key_type, made.value_type)
-        made._store(made._admit_columns(keys, values, distinct=True))
+        made._store_admitted(made._admit_columns(keys, values, distinct=True))
         return made
 
     def _plain_dict(self, value: Mapping[Any, Any], key: Type, item: Type) -> dict[Any, Any]:
@@ -155,9 +156,9 @@ class _Converter(Walk):
         """A copy of a container whose type the target leaves open."""
         match value:
             case List():
-                return self._fill_list(value._blank(), value)
+                return self._fill_list(value._empty_twin(), value)
             case Dict():
-                return self._fill_dict(value._blank(), value)
+                return self._fill_dict(value._empty_twin(), value)
             case tuple():
                 return tuple_like(value, self._members(value, ANY))
             case list() | dict():
@@ -186,6 +187,11 @@ def _holds_containers(target: Type) -> bool:
     return target is ANY or not isinstance(target, SimpleType)
 
 
+def _has_own_equality(part: Type) -> bool:
+    cls: Any = part.cls if isinstance(part, OpaqueType) else object
+    return cls.__eq__ is not object.__eq__
+
+
 @lru_cache(maxsize=1024)
 def _typed(inferred: Type) -> Type:
     """An inferred type, with typed containers in place of plain ones."""
@@ -193,6 +199,11 @@ def _typed(inferred: Type) -> Type:
         case ListType(element, plain=True):
             return ListType(_typed(element))
         case DictType(key, item, plain=True):
+            if key.contains(_has_own_equality):
+                raise TypeMismatchError(
+                    f"a Dict would tell {show(key)} keys apart by identity, where a dict goes by "
+                    "value; turn them into strings or tuples"
+                )
             return DictType(key if is_key_type(key) else ANY, _typed(item))
         case ListType() | DictType():
             return inferred

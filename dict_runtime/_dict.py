@@ -15,8 +15,9 @@ from dict_runtime._entries import (
 from dict_runtime._generic_dict import GenericDict
 from dict_runtime._subscript import subscript
 from dict_runtime._token_keys import TokenKeys
-from ivalue import DictType, Error, Key, Type, TypeMismatchError
+from ivalue import DictType, Error, Key, NotFoundError, Type
 from ivalue._check import Checker, checker
+from ivalue._display import clip, show
 from ivalue._identity import from_token
 from ivalue._keys import key_checker, key_finder, needs_tokens
 
@@ -33,15 +34,15 @@ class Dict(Container, dict[K, V]):
     Every write is checked, and a call that fails changes nothing.
     """
 
-    __slots__ = ("_upcoming",)
+    __slots__ = ("_oldest_keys",)
 
     key_type: ClassVar[Type]
     value_type: ClassVar[Type]
 
-    _example = "[str, int]"
-    _keys: ClassVar[Checker]  # returns the key as it is stored
-    _values: ClassVar[Checker]
-    _upcoming: dict[Any, None] | None  # the oldest stored keys, reversed; see `_pop_first`
+    _example_subscript = "[str, int]"
+    _key_checker: ClassVar[Checker]  # returns the key as it is stored
+    _value_checker: ClassVar[Checker]
+    _oldest_keys: dict[Any, None] | None  # the oldest stored keys, reversed; see `_pop_first`
 
     @staticmethod
     def of(key_type: Type, value_type: Type) -> "type[Dict[Any, Any]]":
@@ -55,9 +56,9 @@ class Dict(Container, dict[K, V]):
         namespace: dict[str, object] = {
             "key_type": key_type,
             "value_type": value_type,
-            "_type": DictType(key_type, value_type),
-            "_keys": keys,
-            "_values": values,
+            "_ivalue_type": DictType(key_type, value_type),
+            "_key_checker": keys,
+            "_value_checker": values,
             "__setitem__": _checked_setitem(keys, values),
         }
         if needs_tokens(key_type):
@@ -65,10 +66,10 @@ class Dict(Container, dict[K, V]):
         return (Dict,), namespace
 
     def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
-        if cls._type is None:
+        if cls._ivalue_type is None:
             raise cls._no_subscript()
         self = dict.__new__(cls)
-        self._upcoming = None
+        self._oldest_keys = None
         return self
 
     @overload
@@ -82,7 +83,7 @@ class Dict(Container, dict[K, V]):
                 return
             dict.clear(self)
         if entries is not _MISSING or keywords:
-            self._store(self._admit(() if entries is _MISSING else entries, keywords))
+            self._store_admitted(self._admit(() if entries is _MISSING else entries, keywords))
 
     @overload  # type: ignore[override]
     @classmethod
@@ -94,8 +95,16 @@ class Dict(Container, dict[K, V]):
     def fromkeys(cls, keys: Iterable[Any], value: Any = None, /) -> Any:
         """A new Dict in which all `keys` have the one `value`."""
         made: Dict[Any, Any] = cls()
-        made._store(made._admit_all(keys := list(keys), [value] * len(keys)))
+        made._store_admitted(made._admit_all(keys := list(keys), [value] * len(keys)))
         return made
+
+    def __missing__(self, key: Any, /) -> V:
+        raise self._no_such_key(key)
+
+    def _no_such_key(self, key: object) -> NotFoundError:
+        error = NotFoundError(f"this {clip(type(self).__name__)} has no key {show(key)}")
+        error.args = (key,)  # as a `dict`'s KeyError has
+        return error
 
     # Writing. All that is written has first been through `_admit` or `_admit_one`.
 
@@ -105,7 +114,7 @@ class Dict(Container, dict[K, V]):
     def update(self, entries: Iterable[tuple[K, V]] = (), /, **keywords: V) -> None: ...
     def update(self, entries: Any = (), /, **keywords: Any) -> None:
         """Store all the entries or, if any is refused, none."""
-        self._store(self._admit(entries, keywords))
+        self._store_admitted(self._admit(entries, keywords))
 
     @overload
     def setdefault(self: "Dict[K, T | None]", key: K, default: None = None, /) -> T | None: ...
@@ -126,7 +135,8 @@ class Dict(Container, dict[K, V]):
         return self._admit_all(keys, values, hasattr(entries, "keys") and not keywords)
 
     def _needs_no_change(self, entries: dict[Any, Any]) -> bool:
-        return self._keys.passes(dict.keys(entries)) and self._values.passes(dict.values(entries))
+        keys, values = dict.keys(entries), dict.values(entries)
+        return self._key_checker.passes(keys) and self._value_checker.passes(values)
 
     def _admit_all(
         self, keys: Collection[Any], values: Collection[Any], distinct: bool = False
@@ -140,22 +150,23 @@ class Dict(Container, dict[K, V]):
     def _admit_columns(
         self, keys: Collection[Any], values: Collection[Any], distinct: bool
     ) -> dict[Any, Any]:
-        admitted = dict(zip(self._keys.keys(keys), self._values.members(values, keys)))
+        stored = self._key_checker.keys(keys)
+        admitted = dict(zip(stored, self._value_checker.members(values, keys)))
         if distinct and len(admitted) < len(keys):
-            raise keys_would_merge(keys, map(self._keys.check, keys))
+            raise keys_would_merge(keys, stored)
         return admitted
 
     def _admit_one(self, key: object, value: object) -> tuple[Any, Any]:
         stored = self._admit_key(key)
         try:
-            return stored, self._values.check(value)
+            return stored, self._value_checker.check(value)
         except Error as error:
-            error.within(self._path(key))
+            error.within(self._slot_path(key))
             raise
 
     def _admit_key(self, key: object) -> Any:
         try:
-            return self._keys.check(key)
+            return self._key_checker.check(key)
         except Error as error:
             error.within(self._key_path())
             raise
@@ -163,7 +174,7 @@ class Dict(Container, dict[K, V]):
     def _key_path(self) -> str:
         return f"{type(self).__name__} key"
 
-    def _store(self, admitted: dict[Any, Any]) -> None:
+    def _store_admitted(self, admitted: dict[Any, Any]) -> None:
         dict.update(self, admitted)
 
     # Deleting
@@ -182,15 +193,15 @@ class Dict(Container, dict[K, V]):
         stored = self._admit_key(key)
         value = dict.pop(self, stored, default)
         if value is _MISSING:
-            raise KeyError(key)
-        if upcoming := self._upcoming:
+            raise self._no_such_key(key)
+        if upcoming := self._oldest_keys:
             upcoming.pop(stored, None)
         return value
 
     def popitem(self, *, last: bool = True) -> tuple[K, V]:
         """Remove and return the newest entry, or the oldest if `last` is false."""
         stored, value = dict.popitem(self) if last else self._pop_first()
-        if last and (upcoming := self._upcoming):
+        if last and (upcoming := self._oldest_keys):
             upcoming.pop(stored, None)
         return from_token(stored) if isinstance(self, TokenKeys) else stored, value
 
@@ -199,7 +210,7 @@ class Dict(Container, dict[K, V]):
         # from the front takes quadratic time. Looking ahead for many keys at once does not.
         while dict.__len__(self):
             try:
-                stored = (self._upcoming or self._look_ahead()).popitem()[0]
+                stored = (self._oldest_keys or self._look_ahead()).popitem()[0]
                 return stored, dict.pop(self, stored)
             except KeyError:  # another thread was quicker
                 continue
@@ -211,29 +222,29 @@ class Dict(Container, dict[K, V]):
             oldest = list(islice(dict.keys(self), 64 + len(self) // 8))
         except RuntimeError:
             return {}
-        upcoming = self._upcoming = dict.fromkeys(reversed(oldest))
+        upcoming = self._oldest_keys = dict.fromkeys(reversed(oldest))
         return upcoming
 
     def clear(self) -> None:
         """Remove every entry."""
         dict.clear(self)
-        self._upcoming = None
+        self._oldest_keys = None
 
     # Copies and views
 
     def copy(self) -> Self:
         """A shallow copy, of the same class."""
-        return self._holding(self._stored())
+        return self._holding(self._raw_entries())
 
     def __copy__(self) -> Self:
         return self.copy()
 
     def _holding(self, admitted: dict[Any, Any]) -> Self:
-        made = self._blank()
-        made._store(admitted)
+        made = self._empty_twin()
+        made._store_admitted(admitted)
         return made
 
-    def _stored(self) -> dict[Any, Any]:
+    def _raw_entries(self) -> dict[Any, Any]:
         """A plain dict of the entries as they are stored."""
         return dict.copy(self) if is_ordinary_dict(self) else dict(dict.items(self))
 
@@ -251,13 +262,7 @@ class Dict(Container, dict[K, V]):
     def __ror__(self, other: Mapping[K, V], /) -> Self:  # type: ignore[override]
         if not isinstance(other, Mapping):
             return NotImplemented
-        try:
-            admitted = self._admit(other, {})
-        except TypeMismatchError:
-            if isinstance(self, TokenKeys):
-                raise
-            return NotImplemented  # the left side makes a plain dict, as it would for any other
-        return self._holding(admitted | self._stored())
+        return self._holding(self._admit(other, {}) | self._raw_entries())
 
     @overload  # type: ignore[override, misc]
     def __ior__(self, entries: SupportsKeysAndGetItem[K, V], /) -> Self: ...
@@ -290,6 +295,7 @@ def _checked_setitem(keys: Checker, values: Checker) -> Callable[[Any, Any, Any]
     """The hottest path. It is a closure because cells are read faster than class attributes."""
     sure_keys, check_key = keys.sure, keys.check
     sure_values, check_value = values.sure, values.check
+    # `int` where ints are sure once they are seen to fit, and otherwise no class at all.
     key_int, value_int = (int if int in sure else None for sure in (sure_keys, sure_values))
     store = dict.__setitem__
 
@@ -307,7 +313,7 @@ def _checked_setitem(keys: Checker, values: Checker) -> Callable[[Any, Any, Any]
             try:
                 value = check_value(value)
             except Error as error:
-                error.within(self._path(key))
+                error.within(self._slot_path(key))
                 raise
         store(self, stored, value)
 

@@ -9,7 +9,7 @@ from dict_runtime._entries import columns
 from ivalue import IValue, Type, TypeMismatchError, as_type
 from ivalue._display import describe, show
 from ivalue._ivalue import box
-from ivalue._keys import is_ivalue_type
+from ivalue._keys import takes_boxes
 from ivalue._tags import Box
 from ivalue._types import DictType, OpaqueType, Typed
 
@@ -28,11 +28,11 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
     __slots__ = ("_boxed_keys", "_boxed_values", "_sure")
 
     def __init__(self, storage: dict[Any, Any], /) -> None:
-        if not (isinstance(storage, Typed) and isinstance(storage._type, DictType)):
+        if not (isinstance(storage, Typed) and isinstance(storage._ivalue_type, DictType)):
             raise TypeMismatchError(f"expected a typed Dict, got {describe(storage)}")
         self._value = storage
-        self._boxed_keys, self._boxed_values = map(is_ivalue_type, storage._type.children)
-        self._sure = self._value._keys.sure  # an int that is boxed has been checked
+        self._boxed_keys, self._boxed_values = map(takes_boxes, storage._ivalue_type.children)
+        self._sure = self._value._key_checker.sure  # an int that is boxed has been checked
 
     @property
     def key_type(self) -> Type:
@@ -47,16 +47,16 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
     def typed(self, type: TypeForm[D], /) -> D:
         """The Dict itself. Raises TypeError unless `type` is exactly its type, or its class."""
         wanted, storage = as_type(type), self._value
-        if wanted is storage._type or (
+        if wanted is storage._ivalue_type or (
             isinstance(wanted, OpaqueType) and isinstance(storage, wanted.cls)
         ):
             return storage  # type: ignore[no-any-return]
-        raise TypeMismatchError(f"cannot cast a {show(storage._type)} to {show(wanted)}")
+        raise TypeMismatchError(f"cannot cast a {show(storage._ivalue_type)} to {show(wanted)}")
 
     def __getitem__(self, key: IValue, /) -> IValue:
         value = dict.get(self._value, self._stored_key(key), _ABSENT)
         if value is _ABSENT:
-            raise KeyError(key)
+            raise self._value._no_such_key(key)
         return box(value)
 
     def __contains__(self, key: object, /) -> bool:

@@ -23,8 +23,8 @@ class List(Container, list[T]):
 
     element_type: ClassVar[Type]
 
-    _example = "[int]"
-    _elements: ClassVar[Checker]
+    _example_subscript = "[int]"
+    _element_checker: ClassVar[Checker]
 
     @staticmethod
     def of(element_type: Type) -> "type[List[Any]]":
@@ -37,13 +37,13 @@ class List(Container, list[T]):
         elements = checker(element_type)
         return (List,), {
             "element_type": element_type,
-            "_type": ListType(element_type),
-            "_elements": elements,
+            "_ivalue_type": ListType(element_type),
+            "_element_checker": elements,
             "append": _checked_append(elements),
         }
 
     def __init__(self, values: Iterable[T] = (), /) -> None:
-        if self._type is None:
+        if self._ivalue_type is None:
             raise self._no_subscript()
         list.__init__(self, self._admit(values))
 
@@ -66,16 +66,16 @@ class List(Container, list[T]):
     def _admit(self, values: Iterable[object]) -> list[T]:
         given = list(values)
         try:
-            return self._elements.members(given)  # type: ignore[no-any-return]
+            return self._element_checker.members(given)  # type: ignore[no-any-return]
         except Error as error:
             error.within(type(self).__name__)
             raise
 
     def _admit_one(self, index: object, value: object) -> Any:
         try:
-            return self._elements.check(value)
+            return self._element_checker.check(value)
         except Error as error:
-            error.within(self._path(index))
+            error.within(self._slot_path(index))
             raise
 
     if not TYPE_CHECKING:  # `list`'s signature says more than one written here could
@@ -108,7 +108,7 @@ class List(Container, list[T]):
         return made
 
     def _holding(self, admitted: list[T]) -> Self:
-        made = self._blank()
+        made = self._empty_twin()
         list.extend(made, admitted)
         return made
 

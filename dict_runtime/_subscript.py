@@ -35,8 +35,8 @@ class Template(GenericAlias):
         return subscript(self.__origin__, super().__getitem__(parameters).__args__)
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
-        as_type(self)  # raises, and names the part that has no value yet
-        raise AssertionError("unreachable")
+        # `as_type` raises, and names the part that has no value yet.
+        return subscript(self.__origin__, tuple(map(as_type, self.__args__)))(*args, **kwargs)
 
 
 _classes: Interner[type] = Interner()
@@ -64,7 +64,7 @@ def _subscript(origin: Any, given: object) -> Any:
         raise TypeMismatchError(f"{origin.__name__} {form}; got {len(parameters)} parameter(s)")
     if any(map(_is_open, parameters)):
         return Template(origin, parameters)
-    if origin._type:  # a user's class that is generic in something other than its contents
+    if origin._ivalue_type:  # a user's class that is generic in something other than its contents
         return GenericAlias(origin, parameters)
     types = tuple(map(as_type, parameters))
     return _classes.get((origin, types)) or _classes.add((origin, types), _generate(origin, types))
@@ -75,7 +75,7 @@ _subscript_cached = lru_cache(maxsize=256)(_subscript)
 
 def _generate(origin: Any, types: tuple[Type, ...]) -> type:
     namespace: dict[str, object]
-    if template := _generic_base(origin):  # a user's `class Table(Dict[str, T])`
+    if template := generic_base(origin):  # a user's `class Table(Dict[str, T])`
         bound = dict(zip(_variables(origin), types))
         base = template[tuple(bound[variable] for variable in template.__parameters__)]
         bases, namespace = (origin, base), {"__module__": origin.__module__}
@@ -101,7 +101,7 @@ def _variables(origin: type) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(variable for base in aliases for variable in base.__parameters__))
 
 
-def _generic_base(origin: type) -> Template | None:
+def generic_base(origin: type) -> Template | None:
     bases = vars(origin).get("__orig_bases__", ())
     return next((base for base in bases if isinstance(base, Template)), None)
 

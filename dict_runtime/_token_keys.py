@@ -15,20 +15,16 @@ class TokenKeys(dict[Any, Any]):
     """Comes before Dict among the bases of such a class."""
 
     __slots__ = ()
-    _find: Callable[[object], Hashable]
+    _find_token: Callable[[object], Hashable]
 
     @staticmethod
     def readers(find: Callable[[object], Hashable]) -> dict[str, object]:
         """The lookups of one class. They are closures for speed, as `__setitem__` is."""
         lookup, contains, absent = dict.get, dict.__contains__, object()
 
-        def __getitem__(self: dict[Any, Any], key: object, /) -> object:
+        def __getitem__(self: Any, key: object, /) -> object:
             value = lookup(self, find(key), absent)
-            if value is not absent:
-                return value
-            if hasattr(self, "__missing__"):
-                return self.__missing__(key)
-            raise KeyError(key)
+            return self.__missing__(key) if value is absent else value
 
         def __contains__(self: dict[Any, Any], key: object, /) -> bool:
             return contains(self, find(key))
@@ -37,7 +33,7 @@ class TokenKeys(dict[Any, Any]):
             return lookup(self, find(key), default)
 
         methods = {method.__name__: method for method in (__getitem__, __contains__, get)}
-        return {**methods, "_find": staticmethod(find)}
+        return {**methods, "_find_token": staticmethod(find)}
 
     def __iter__(self) -> Iterator[Any]:
         return map(from_token, dict.__iter__(self))
@@ -55,7 +51,7 @@ class TokenKeys(dict[Any, Any]):
         if not isinstance(other, dict):
             return NotImplemented
         return len(self) == len(other) and dict(dict.items(self)) == {
-            self._find(key): value for key, value in other.items()
+            self._find_token(key): value for key, value in other.items()
         }
 
     def __ne__(self, other: object, /) -> bool:

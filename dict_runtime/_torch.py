@@ -7,8 +7,9 @@ from dict_runtime._convert import convert
 from dict_runtime._dict import Dict
 from dict_runtime._entries import plain_dict
 from dict_runtime._list import List
-from ivalue import Error, InvalidValueError, Tag
+from ivalue import Device, Error, InvalidValueError, Tag
 from ivalue._check import checker, tuple_like
+from ivalue._device import is_torch_device
 from ivalue._display import describe
 from ivalue._extras import derives_from, require
 from ivalue._tags import builtin_scalar, classify
@@ -94,11 +95,14 @@ class _FromTorch(_Bridge):
             return self.enter(lambda typed: convert(self._plain(dict(typed.items()))), value)
         if derives_from(type(value), "torch._C", "ScriptList"):
             return self.enter(lambda typed: convert(self._plain(list(typed))), value)
-        return classify(value)[1]
+        return Device(value) if is_torch_device(type(value)) else value
 
     def _container(self, container: Any) -> Any:
-        if isinstance(container, Dict | List):
-            return convert(container, type(container))
+        if isinstance(container, List):
+            return container._holding(container._admit(self._members(container)))
+        if isinstance(container, Dict):
+            values = self._members(container.values(), container)
+            return container._holding(container._admit_all(container.keys(), values))
         plain = self._plain(container)
         return tuple_like(container, plain) if isinstance(container, tuple) else plain
 

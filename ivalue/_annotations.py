@@ -5,7 +5,7 @@ import typing
 from functools import lru_cache
 from typing import Any, Final, ForwardRef, TypeVar, get_args, get_origin
 
-from ivalue._device import Device, is_torch_device
+from ivalue._device import Device
 from ivalue._display import clip, describe, show
 from ivalue._errors import TypeMismatchError
 from ivalue._extras import derives_from
@@ -99,8 +99,8 @@ def _read_subscript(annotation: Any, depth: int) -> Type:
     if origin in (typing.Union, types.UnionType):
         return union_of(map(read, arguments))
     if _is_alias(origin):
-        return read(origin.__value__[arguments])
-    if not isinstance(origin, type):
+        return read(_expand_alias(origin, arguments))
+    if not isinstance(origin, type) or getattr(annotation, "__unpacked__", False):
         raise _uncheckable(annotation)
     if issubclass(origin, Typed):
         return read(origin[tuple(map(read, arguments))])  # type: ignore[index]
@@ -121,10 +121,8 @@ def _read_subscript(annotation: Any, depth: int) -> Type:
 def _read_class(cls: type) -> Type:
     if known := SCALAR_TYPES.get(cls) or _CLASSES.get(cls):
         return known
-    if issubclass(cls, Typed) and "_type" in vars(cls) and cls._type:
-        return cls._type  # a subclass, which only inherits its type, is opaque
-    if is_torch_device(cls):
-        return DEVICE
+    if issubclass(cls, Typed) and "_ivalue_type" in vars(cls) and cls._ivalue_type:
+        return cls._ivalue_type  # a subclass, which only inherits its type, is opaque
     if speaks_dlpack(cls) and not derives_from(cls, "numpy", "generic"):
         return TENSOR
     if derives_from(cls, "jax", "Array"):  # abstract: only the classes under it speak DLPack
@@ -139,6 +137,15 @@ def _read_class(cls: type) -> Type:
 def _is_alias(annotation: object) -> bool:
     # typing and typing_extensions each have their own class for the `type` statement.
     return type(annotation).__name__ == "TypeAliasType"
+
+
+def _expand_alias(alias: Any, arguments: tuple[object, ...]) -> object:
+    """The value may use the alias's parameters in another order, or only some of them."""
+    bound, value = dict(zip(alias.__type_params__, arguments)), alias.__value__
+    if isinstance(value, TypeVar):
+        return bound.get(value, value)
+    used = getattr(value, "__parameters__", ())
+    return value[tuple(bound.get(variable, Any) for variable in used)] if used else value
 
 
 def _uncheckable(annotation: object) -> TypeMismatchError:

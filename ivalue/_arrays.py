@@ -1,13 +1,16 @@
 """What a tensor holds, read alike from torch, NumPy and other speakers of DLPack."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 from ivalue._device import Device
 from ivalue._errors import InvalidValueError, TypeMismatchError
 from ivalue._extras import derives_from, require
+from ivalue._types import class_name
 
 _DLPACK_CPU: Final = 1
+_PLAIN: Final = ("numpy.ndarray", "numpy.memmap", "torch.Tensor", "torch.nn.parameter.Parameter")
 _CHUNK: Final = 1 << 16
 
 
@@ -31,10 +34,14 @@ class Contents(NamedTuple):
 
 def contents(tensor: Any) -> Contents:
     cls = type(tensor)
-    if derives_from(cls, "torch", "Tensor"):
+    from_torch = derives_from(cls, "torch", "Tensor")
+    if (from_torch or derives_from(cls, "numpy", "ndarray")) and class_name(cls) not in _PLAIN:
+        raise TypeMismatchError(
+            f"a {cls.__name__} may hold more than its elements, such as a mask or a unit; "
+            "pass those beside a plain array"
+        )
+    if from_torch:
         return _torch_contents(tensor)
-    if derives_from(cls, "numpy.ma", "MaskedArray"):
-        raise TypeMismatchError("a masked array is two arrays; pass its data and its mask")
     if tensor.__dlpack_device__()[0] != _DLPACK_CPU:
         raise InvalidValueError(f"cannot read this {cls.__name__}; move it to the CPU first")
     numpy = require("numpy")
@@ -52,7 +59,8 @@ def dtype_name(value: Any) -> str | None:
     if derives_from(type(value), "numpy", "dtype"):
         return _numpy_dtype_name(value)
     if isinstance(value, type) and derives_from(value, "numpy", "generic"):
-        return _numpy_dtype_name(require("numpy").dtype(value))
+        with suppress(TypeError):  # an abstract class, such as `numpy.floating`
+            return _numpy_dtype_name(require("numpy").dtype(value))
     return None
 
 

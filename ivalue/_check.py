@@ -92,7 +92,7 @@ def checker(expected: Type) -> Checker:
             return _plain_container(expected)
         case ListType() | DictType():
             return _by_class(
-                expected, lambda value: isinstance(value, Typed) and value._type is expected
+                expected, lambda value: isinstance(value, Typed) and value._ivalue_type is expected
             )
         case OpaqueType(cls):
             return _opaque(expected, cls)
@@ -241,6 +241,15 @@ def _plain_container(expected: ListType | DictType) -> Checker:
     def check(value: Any) -> Any:
         if not isinstance(value, cls):
             raise mismatch(expected, value)
+        if (
+            isinstance(value, Typed)
+            and value._ivalue_type
+            and not value._ivalue_type.contains(_is_any)
+        ):
+            if value._ivalue_type.is_subtype_of(expected):
+                return value
+            if not expected.contains(_is_any):  # its members may fit, but later writes would not
+                raise mismatch(expected, value)
         members, names = (value, None) if cls is list else (value.values(), keys.keys(value))
         if not values.passes(members):
             each(_once_each(values.check) if nested else values.check, members, names)
@@ -297,6 +306,10 @@ def most_telling(errors: list[Error], union: Type, value: object) -> Error:
 
 def is_plain_container(type: Type) -> bool:
     return isinstance(type, ListType | DictType) and type.plain
+
+
+def _is_any(type: Type) -> bool:
+    return type is ANY
 
 
 def _is_convertible(value: object, wanted: Type) -> bool:

@@ -37,9 +37,6 @@ class TorchDevice(Protocol):
     def __enter__(self) -> object: ...
 
 
-DeviceLike: TypeAlias = "Device | TorchDevice | str | int"
-
-
 def device_hash(type_number: int, index: int | None) -> int:
     """torch's formula, extended past the indices that torch can hold.
 
@@ -79,7 +76,7 @@ class Device(Showable):
         __delattr__ = __setattr__
 
     @overload
-    def __new__(cls, device: DeviceLike, /) -> "Device": ...
+    def __new__(cls, device: "DeviceLike", /) -> "Device": ...
     @overload
     def __new__(cls, type: str, /, index: int | None) -> "Device": ...
     def __new__(cls, device: Any, /, index: Any = None) -> "Device":
@@ -93,7 +90,7 @@ class Device(Showable):
         return _from_object(device) if index is None else _from_parts(device, index)
 
     @staticmethod
-    def parse(device: DeviceLike, /) -> "Device":
+    def parse(device: "DeviceLike", /) -> "Device":
         """Like `Device(...)`, but also takes what people type: `" GPU:0 "`, `"0"`, `"/gpu:0"`."""
         if type(device) is str and len(device) < 32:
             return _parse_short(device)
@@ -126,6 +123,9 @@ class Device(Showable):
 
     def __reduce__(self) -> tuple[Callable[[str], "Device"], tuple[str]]:
         return Device, (str(self),)
+
+
+DeviceLike: TypeAlias = Device | TorchDevice | str | int
 
 
 def is_torch_device(cls: type) -> bool:

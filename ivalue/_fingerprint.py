@@ -163,7 +163,7 @@ class _Encoder(Walk):
             return self.enter(self._tensor, value)
         if isinstance(value, tuple | list | dict) and _is_only_storage(value):
             return self.enter(self._container, value)
-        if isinstance(value, tuple) and hasattr(value, "_fields"):
+        if isinstance(value, tuple) and hasattr(value, "_fields") and not value.__getstate__():
             return self.enter(self._named_tuple, value)
         if isinstance(value, Type):
             return self._digest(b"Y", str(value), *class_names(value))

@@ -96,7 +96,9 @@ _CONTAINERS: Final = frozenset({Tag.TUPLE, Tag.LIST, Tag.DICT})
 
 
 def _equal_members(walk: Walk, right: Any, left: Any, _: int) -> bool:
-    if len(left) != len(right) or getattr(left, "_type", None) is not getattr(right, "_type", None):
+    if len(left) != len(right) or getattr(left, "_ivalue_type", None) is not getattr(
+        right, "_ivalue_type", None
+    ):
         return False
     if isinstance(left, dict):
         if all(map(_are_own_tokens, (left, right, left.values(), right.values()))):

@@ -1,5 +1,6 @@
 """The type of a value."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Any, Final
@@ -16,12 +17,14 @@ from ivalue._types import (
     TupleType,
     Type,
     Typed,
+    VariadicTupleType,
     union_of,
 )
 from ivalue._walk import Walk, all_are, each, flatten
 
 _SIMPLE: Final = {TAGS[cls]: type for cls, type in SCALAR_TYPES.items()} | {Tag.TENSOR: TENSOR}
 _SCALARS: Final = checker(union_of(SCALAR_TYPES.values()))
+_MOST_LENGTHS: Final = 3
 _EMPTY: Final = (ListType(ANY, plain=True), DictType(ANY, ANY, plain=True))
 
 
@@ -32,8 +35,8 @@ def type_of(value: object, walk: Walk | None = None) -> Type:
         return simple
     if tag is Tag.OBJECT:
         return OpaqueType(type(payload))
-    if isinstance(payload, Typed) and payload._type:
-        return payload._type
+    if isinstance(payload, Typed) and payload._ivalue_type:
+        return payload._ivalue_type
     walk = walk or Walk()
     return walk.enter(partial(_container_type, walk), payload)
 
@@ -58,7 +61,18 @@ def _common_type(walk: Walk, values: Collection[Any], keys: Iterable[Any] | None
     for empty in _EMPTY:  # the `[]` of `[[], [1]]` goes with its neighbours
         if any(other is not empty and _is_like(empty, other) for other in types):
             types.discard(empty)
-    return union_of(types)
+    tuples = {type for type in types if isinstance(type, TupleType)}
+    return union_of([*(types - tuples), *_merge_tuples(tuples)])
+
+
+def _merge_tuples(tuples: set[TupleType]) -> list[Type]:
+    """One type for each length. A union of each row's own type could be as long as the data."""
+    by_length = defaultdict(list)
+    for type in tuples:
+        by_length[len(type.members)].append(type.members)
+    if len(by_length) > _MOST_LENGTHS:
+        return [VariadicTupleType(union_of(member for type in tuples for member in type.members))]
+    return [TupleType(tuple(map(union_of, zip(*rows)))) for rows in by_length.values()]
 
 
 def _is_like(empty: Type, other: Type) -> bool:

@@ -25,6 +25,7 @@ from ivalue._types import (
     TupleType,
     Type,
     TypeVariable,
+    UnionType,
     VariadicTupleType,
 )
 
@@ -53,7 +54,12 @@ def needs_tokens(key_type: Type) -> bool:
     return key_type.contains(_TOKENISED.__contains__)
 
 
-def is_ivalue_type(type: Type) -> bool:
+def takes_boxes(slot: Type) -> bool:
+    """Whether a slot holds IValues themselves, where others hold their payloads."""
+    return any(map(_is_ivalue_type, slot.members if isinstance(slot, UnionType) else [slot]))
+
+
+def _is_ivalue_type(type: Type) -> bool:
     return isinstance(type, OpaqueType) and issubclass(type.cls, IValue)
 
 
@@ -91,7 +97,7 @@ def key_finder(key_type: Type) -> Callable[[Any], Hashable]:
 def _may_be_in_key(part: Type) -> bool:
     if isinstance(part, TupleType | VariadicTupleType | TypeVariable):
         return True
-    return part in SIMPLE_KEY_TYPES or is_ivalue_type(part)
+    return part in SIMPLE_KEY_TYPES or _is_ivalue_type(part)
 
 
 def _bare(key_type: Type) -> Checker:
@@ -105,7 +111,7 @@ def _bare(key_type: Type) -> Checker:
         return Checker(check_tuple, set(), tuples.together)
 
     values = checker(key_type)
-    if is_ivalue_type(key_type):
+    if _is_ivalue_type(key_type):
 
         def check_box(key: Any) -> Any:
             token(values.check(key)._value, storing=True)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, final
 
 from attrs import field, frozen
 
-from ivalue._display import Showable, clip
-from ivalue._errors import InvalidValueError
+from ivalue._display import Showable, clip, describe
+from ivalue._errors import InvalidValueError, TypeMismatchError
 from ivalue._intern import Interner
 from ivalue._walk import MAX_DEPTH, too_deep
 
@@ -98,7 +98,7 @@ class Typed:
     """The base of containers that carry their Type, which is how this package knows them."""
 
     __slots__ = ()
-    _type: ClassVar[Type | None] = None
+    _ivalue_type: ClassVar[Type | None] = None
 
 
 @final
@@ -237,7 +237,7 @@ def _in_order(members: Iterable[Type]) -> tuple[Type, ...]:
 @final
 @frozen(eq=False, repr=False)
 class UnionType(Type):
-    """`Union[A, B]`, `Optional[T]` or `number`. Make one with `union_of`."""
+    """`Union[A, B]`, `Optional[T]` or `number`."""
 
     members: tuple[Type, ...] = field(converter=_in_order)
 
@@ -265,6 +265,8 @@ class UnionType(Type):
 
 @lru_cache(maxsize=4096)
 def _is_subtype(one: Type, other: Type) -> bool:
+    if not isinstance(other, Type):
+        raise TypeMismatchError(f"expected a Type, got {describe(other)}; pass as_type() of it")
     match one, other:
         case UnionType(members), _:
             return all(member.is_subtype_of(other) for member in members)
@@ -278,8 +280,8 @@ def _is_subtype(one: Type, other: Type) -> bool:
             return one.children == other.children
         case OpaqueType(cls), OpaqueType(base):
             return base in cls.__mro__
-        case OpaqueType(cls), _ if issubclass(cls, Typed) and cls._type:
-            return cls._type.is_subtype_of(other)
+        case OpaqueType(cls), _ if issubclass(cls, Typed) and cls._ivalue_type:
+            return cls._ivalue_type.is_subtype_of(other)
     return False
 
 

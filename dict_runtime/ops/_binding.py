@@ -53,8 +53,8 @@ def _occurrences(
         if rest := [member for member in members if member not in pattern.members]:
             for member in pattern.members:
                 yield from _occurrences(member, union_of(rest), in_container)
-    elif isinstance(given, OpaqueType) and issubclass(given.cls, Typed) and given.cls._type:
-        yield from _occurrences(pattern, given.cls._type, in_container)
+    elif isinstance(given, OpaqueType) and issubclass(given.cls, Typed) and given.cls._ivalue_type:
+        yield from _occurrences(pattern, given.cls._ivalue_type, in_container)
     elif type(pattern) is type(given):
         in_container |= isinstance(pattern, ListType | DictType)
         for part, its_type in zip(pattern.children, given.children):

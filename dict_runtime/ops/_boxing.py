@@ -15,7 +15,7 @@ from ivalue._check import checker, mismatch
 from ivalue._display import describe
 from ivalue._infer import type_of
 from ivalue._ivalue import box
-from ivalue._keys import is_ivalue_type
+from ivalue._keys import takes_boxes
 from ivalue._types import ANY, Typed
 
 Kernel: TypeAlias = Callable[..., Any]
@@ -106,7 +106,7 @@ class Boxing:
         for position, pattern in enumerate(patterns):
             expected = substitute(pattern, bindings, ANY)
             self._unbox(position, expected, values[position], substitute(pattern, bindings))
-            if is_ivalue_type(expected) or not (settled[position] or expected is ANY):
+            if takes_boxes(expected) or not (settled[position] or expected is ANY):
                 unboxers.append((position, expected))
         plan = _Plan(unboxers, self._results(bindings))
         if len(self._plans) >= _MAX_PLANS:

@@ -21,7 +21,7 @@ from ivalue._check import checker, mismatch
 from ivalue._display import describe, show
 from ivalue._identity import equal
 from ivalue._ivalue import box
-from ivalue._keys import is_ivalue_type
+from ivalue._keys import takes_boxes
 from ivalue._walk import each
 
 Stack: TypeAlias = list[IValue]
@@ -69,7 +69,7 @@ def top(stack: Stack, count: int, user: object) -> Stack:
 def unboxer(expected: Type) -> Callable[[IValue], Any]:
     """Gives the payload of an `expected`. Unlike a Dict's slot, it takes no INT for a DOUBLE."""
     check = checker(expected).check
-    if is_ivalue_type(expected):
+    if takes_boxes(expected):
         return check
 
     def unbox(value: IValue) -> Any:

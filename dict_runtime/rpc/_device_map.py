@@ -11,6 +11,7 @@ from dict_runtime.rpc._errors import DeviceMapError
 from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
 from ivalue._check import Checker
 from ivalue._device import is_integer, is_torch_device
+from ivalue._device_text import MAX_INDEX
 from ivalue._display import describe, show
 from ivalue._walk import each, each_key
 
@@ -28,6 +29,7 @@ class SupportsItems(Protocol):
 
     def items(self) -> Iterable[tuple[DeviceLike, DeviceLike]]: ...
     def keys(self) -> Iterable[DeviceLike]: ...
+    def __getitem__(self, source: Any, /) -> DeviceLike: ...
 
 
 # Signatures take a mixed literal, such as `{0: "cpu", "cuda:1": 0}`, only as this exact Mapping.
@@ -70,14 +72,16 @@ class DeviceMap(Dict[Device, Device], stateless=True):
     Every method takes ints, `torch.device`s, and every spelling that `Device.parse` takes.
     """
 
-    __slots__ = ("_sources",)
+    __slots__ = ("_source_index",)
 
-    _keys = _values = Checker(endpoint, set())
-    _sources: dict[Device, Device]  # by target. Deletions leave stale entries: see `_source_of`
+    _key_checker = _value_checker = Checker(endpoint, set())
+    _source_index: dict[
+        Device, Device
+    ]  # by target. Deletions leave stale entries: see `_source_of`
 
     def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
         self = dict.__new__(cls)
-        self._upcoming, self._sources = None, {}
+        self._oldest_keys, self._source_index = None, {}
         return self
 
     @overload
@@ -85,20 +89,20 @@ class DeviceMap(Dict[Device, Device], stateless=True):
     @overload
     def __init__(self, entries: Entries = (), /, **keywords: DeviceLike) -> None: ...
     def __init__(self, entries: Any = (), /, **keywords: DeviceLike) -> None:
-        self._store(self._admit(entries, keywords))
+        self._store_admitted(self._admit(entries, keywords))
 
     @classmethod
     def identity(cls, count: int) -> Self:
         """Maps each of the first `count` GPUs to itself."""
         if not is_integer(count):
             raise TypeMismatchError(f"expected a number of GPUs, got {describe(count)}")
-        if int(count) < 0:
-            raise DeviceMapError(f"expected a number of GPUs, got {show(count)}")
+        if not 0 <= int(count) <= MAX_INDEX + 1:
+            raise DeviceMapError(f"a number of GPUs is 0 to {MAX_INDEX + 1}, got {show(count)}")
         return cls((index, index) for index in range(count))
 
     def inverse(self) -> Self:
         """The map from targets to sources, by which replies travel."""
-        return self._holding({target: source for source, target in self._stored().items()})
+        return self._holding({target: source for source, target in self._raw_entries().items()})
 
     @overload
     def then(self, other: Written, /) -> Self: ...
@@ -106,7 +110,7 @@ class DeviceMap(Dict[Device, Device], stateless=True):
     def then(self, other: Entries, /) -> Self: ...
     def then(self, other: Any, /) -> Self:
         """This map followed by `other`, which must have an entry for each of our targets."""
-        onward, composed = _as_map(other), self._stored()
+        onward, composed = _as_map(other), self._raw_entries()
         for source, target in composed.items():
             if target not in onward:
                 raise DeviceMapError(
@@ -121,7 +125,7 @@ class DeviceMap(Dict[Device, Device], stateless=True):
     def merge(self, other: Entries, /) -> Self: ...
     def merge(self, other: Any, /) -> Self:
         """A new map with the entries of both. Unlike `|`, it refuses to re-aim a source."""
-        merged = self._stored()
+        merged = self._raw_entries()
         for source, target in _as_map(other).items():
             if merged.setdefault(source, target) is not target:
                 raise DeviceMapError(
@@ -131,18 +135,25 @@ class DeviceMap(Dict[Device, Device], stateless=True):
 
     def to_torch(self) -> dict[Any, Any]:
         """A plain dict of `torch.device`s, as `set_device_map` takes."""
-        return {source.to_torch(): target.to_torch() for source, target in self._stored().items()}
+        return {
+            source.to_torch(): target.to_torch() for source, target in self._raw_entries().items()
+        }
 
     # Reading. A Device that is present is found by `dict` itself, with no call of ours.
 
-    def __missing__(self, source: DeviceLike) -> Device:
+    def __missing__(self, source: DeviceLike, /) -> Device:
+        target: Device | None = _lookup(self, _find(source))
+        if target is None:
+            raise self._no_such_key(source)
+        return target
+
+    def _no_such_key(self, source: object) -> NotFoundError:
+        error = super()._no_such_key(source)
         try:
-            device = endpoint(source)
-        except Error as error:
-            raise NotFoundError(error.reason) from None
-        if target := dict.get(self, device):
-            return target
-        raise NotFoundError(f"{device} has no entry in this map; its sources are {show([*self])}")
+            error.reason = f"{endpoint(source)} has no entry; the sources are {show([*self])}"
+        except Error as unreadable:
+            error.reason = unreadable.reason
+        return error
 
     def __contains__(self, source: object, /) -> bool:
         return dict.__contains__(self, source) or dict.__contains__(self, _find(source))
@@ -158,7 +169,7 @@ class DeviceMap(Dict[Device, Device], stateless=True):
     # Writing
 
     def __setitem__(self, source: DeviceLike, target: DeviceLike, /) -> None:
-        self._store(dict([self._admit_one(source, target)]))
+        self._store_admitted(dict([self._admit_one(source, target)]))
 
     def setdefault(self, source: DeviceLike, target: DeviceLike, /) -> Device:
         """The target of `source`, which becomes `target` if it has none."""
@@ -166,7 +177,7 @@ class DeviceMap(Dict[Device, Device], stateless=True):
         with _writing:
             found: Device | None = dict.get(self, key)
             if found is None:
-                self._store({key: default})
+                self._store_admitted({key: default})
         return found or default
 
     def _admit(self, entries: Any, keywords: Mapping[str, object]) -> dict[Any, Any]:
@@ -184,7 +195,7 @@ class DeviceMap(Dict[Device, Device], stateless=True):
             _require_agreement(keys, values)
         return admitted
 
-    def _store(self, admitted: dict[Any, Any]) -> None:
+    def _store_admitted(self, admitted: dict[Any, Any]) -> None:
         """Judge an update by its result, so that one update can swap two targets."""
         sources = dict(zip(admitted.values(), admitted))
         if len(sources) < len(admitted):
@@ -196,13 +207,13 @@ class DeviceMap(Dict[Device, Device], stateless=True):
                     holder = self._source_of(target)
                     if holder and holder not in admitted:
                         raise _shared_target(holder, source, target)
-                self._sources.update(sources)
+                self._source_index.update(sources)
             else:
-                self._sources = sources
+                self._source_index = sources
             dict.update(self, admitted)
 
     def _source_of(self, target: Device) -> Device | None:
-        source = self._sources.get(target)
+        source = self._source_index.get(target)
         return source if source and dict.get(self, source) is target else None
 
     def __repr__(self) -> str:
@@ -242,7 +253,7 @@ class DeviceMap(Dict[Device, Device], stateless=True):
 
 
 def spell(entries: DeviceMap) -> dict[str, str]:
-    return {str(source): str(target) for source, target in entries._stored().items()}
+    return {str(source): str(target) for source, target in entries._raw_entries().items()}
 
 
 def _as_map(entries: Any) -> DeviceMap:

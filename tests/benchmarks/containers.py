@@ -133,6 +133,7 @@ def other_methods():
         )
         for row, statement, per, lacking in [
             ("`get`", "for k in keys: d.get(k)", 1000, "ScriptDict"),
+            ("read that raises", "try: d['absent']\nexcept KeyError: pass", 1, ""),
             ("`setdefault`", "for k, v in entries: d.setdefault(k, v)", 1000, "ScriptDict"),
             ("`del`, then write", "for k, v in entries: del d[k]; d[k] = v", 1000, ""),
             ("`pop`, then write", "for k in keys: d[k] = d.pop(k)", 1000, "ScriptDict"),

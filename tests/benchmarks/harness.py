@@ -1,12 +1,11 @@
 """Times statements side by side, and prints the rows of a Markdown table."""
 
 import gc
-import os
 import timeit
 from collections import defaultdict
 from typing import NamedTuple
 
-SIZES = (8, 1000, int(os.environ.get("LARGEST", 1_000_000)))
+SIZES = (8, 1000, 1_000_000)
 LIMITS = ("dict", "list")  # not peers: they check nothing
 
 
@@ -36,12 +35,10 @@ def measure(contenders):
 
 
 def duration(seconds):
-    unit, scale = next(
-        pair
-        for pair in (("s", 1), ("ms", 1e3), ("\u00b5s", 1e6), ("ns", 1e9))
-        if seconds * pair[1] >= 1 or pair[0] == "ns"
-    )
-    return f"{figure(seconds * scale)} {unit}"
+    for unit, scale in (("s", 1), ("ms", 1e3), ("\u00b5s", 1e6)):
+        if seconds * scale >= 1:
+            return f"{figure(seconds * scale)} {unit}"
+    return f"{figure(seconds * 1e9)} ns"
 
 
 def figure(number):

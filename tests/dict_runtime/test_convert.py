@@ -39,6 +39,8 @@ def test_to_a_type(value, type, result):
         ([[1], ["a"]], "List[Union[List[int], List[str]]]"),
         ({(0, Device(0)): ([TENSORS[0]],)}, "Dict[Tuple[int, Device], Tuple[List[Tensor]]]"),
         ([], "List[Any]"),
+        ([(1, None), (None, 1), ()], "List[Union[Tuple[()], Tuple[Optional[int], Optional[int]]]]"),
+        ([(1,) * length for length in range(9)], "List[Tuple[int, ...]]"),
         (Dict[str, list[int]](), "Dict[str, list[int]]"),
     ],
 )
@@ -68,6 +70,8 @@ def test_the_error_gives_the_whole_path():
 
 
 def test_no_key_is_lost():
+    with pytest.raises(TypeError, match="bytes keys apart by identity"):
+        convert({b"a": 1})
     with pytest.raises(ValueError, match="int 1 and bool True would become one key"):
         convert(Dict[Any, int]([(1, 1), (True, 2)]), dict[Any, int])
 

@@ -171,8 +171,16 @@ def test_any_keys_go_by_tag_and_never_show_their_tokens():
     assert (1.0, 1) in d.items()
     assert d[1, 1] == 3
     assert d.popitem()[0] is TENSORS[2]
-    with pytest.raises(KeyError, match=r"^2\.0$"):
-        d[2.0]
+
+
+@pytest.mark.parametrize("key_type", [str, Any])
+def test_a_missing_key_is_a_short_key_error_that_holds_the_key(key_type):
+    d, key = Dict[key_type, int](), "k" * 10**6
+    for call in (d.__getitem__, d.pop):
+        with pytest.raises(KeyError, match="has no key 'kkk") as caught:
+            call(key)
+        assert repickled(caught.value).args == (key,)
+        assert len(str(repickled(caught.value))) < 150
 
 
 def test_equality_across_kinds_of_storage():
@@ -220,8 +228,10 @@ def test_nothing_stored_is_copied():
     assert Dict[str, list[float]](a=plain)["a"] is plain
     assert repr(plain) == "[1, 2.5]"
     assert Dict[str, List[int]](a=typed)["a"] is Dict[str, list[int]](a=typed)["a"] is typed
-    with pytest.raises(TypeError):
-        Dict[str, List[float]](a=typed)
+    assert Dict[str, list[Any]](a=typed)["a"] is typed
+    for slot in (List[float], list[float]):
+        with pytest.raises(TypeError):
+            Dict[str, slot](a=typed)
 
 
 def test_it_is_a_real_dict():
@@ -232,10 +242,12 @@ def test_it_is_a_real_dict():
     assert Dict[str, int](self=1, entries=2) == {"self": 1, "entries": 2}
 
 
-def test_a_plain_dict_on_the_left_keeps_the_types_where_it_fits():
+def test_a_plain_dict_on_the_left_keeps_the_types():
     d = Dict[str, int](a=1)
     assert repr({"b": 2, "a": 0} | d) == "Dict[str, int]({'b': 2, 'a': 1})"
-    assert repr({"b": "x"} | d) == "{'b': 'x', 'a': 1}"
+    assert len({} | Dict[Any, int]([(1, 1), (True, 2)])) == 2
+    with pytest.raises(TypeError, match="expected int"):
+        {"b": "x"} | d
 
 
 def test_memory_is_a_plain_dicts():
@@ -297,6 +309,11 @@ class TestGenericDict:
     def test_the_cast_is_exact(self, other):
         with pytest.raises(TypeError, match=r"cannot cast a Dict\[str, int\]"):
             Dict[str, int]().boxed().typed(other)
+
+    def test_a_slot_for_ivalues_keeps_the_box(self):
+        d = Dict[str, IValue | None]()
+        d.boxed()[IValue("a")] = IValue(1)
+        assert d == {"a": IValue(1)}
 
     def test_reads_check_their_keys(self):
         g = Dict[int, int]({1: 1}).boxed()

@@ -83,7 +83,7 @@ class Table(Dict[Any, T]):
         return next(iter(self.values()))
 
 
-class Swapped(Dict[T, U], Generic[U, T]):
+class Swapped(Generic[U, T], Dict[T, U]):
     pass
 
 
@@ -103,6 +103,15 @@ def test_a_subclass_is_checked_and_is_a_type_of_its_own():
     assert List[Dict[str, int]]([Scores("me")])
     with pytest.raises(TypeError, match="expected Scores"):
         List[Scores]([Dict[str, int]()])
+
+
+def test_a_subclass_may_use_ordinary_private_names():
+    class Saved(Dict[str, int]):
+        _keys = _values = _store = _path = _type = None
+
+    saved = Saved(a=1)
+    saved.update(b=2)
+    assert saved.copy().pop("b") == 2
 
 
 def test_a_generic_subclass():

@@ -92,6 +92,10 @@ def test_torchs_typed_containers_become_ours():
     assert type(value[0]) is Dict[Device, List[int]]
     assert value == [{Device("cpu"): [1], Device(1): [2]}, (Device("cpu"),)]
     assert type(value[1][0]) is Device
+    assert (
+        repr(from_torch(Dict[str, Any](a=List[Any]([[cpu]])))["a"])
+        == "List[Any]([[Device('cpu')]])"
+    )
     assert repr(from_torch(torch._C.ScriptList([1.5]))) == "List[float]([1.5])"
 
 

@@ -15,6 +15,7 @@ from dict_runtime import DeviceMap, Dict, List
 from ivalue import Device, ParseError, Tensor, as_type, parse_type
 from tests.support import nested, repickled
 
+T, U = TypeVar("T"), TypeVar("U")
 C = torch._C
 SIMPLE = [C.IntType, C.FloatType, C.ComplexType, C.BoolType, C.StringType, C.TensorType]
 SIMPLE += [C.DeviceObjType, C.NoneType, C.NumberType, C.AnyType]
@@ -116,7 +117,9 @@ def test_typed_containers_are_under_plain_ones():
         (Dict[str, List[int]], "Dict[str, List[int]]"),
         (tuple[()], "Tuple[()]"),
         (list, "list[Any]"),
-        (torch.device, "Device"),
+        (torch.device, "device"),
+        (TypeAliasType("Flipped", dict[U, T], type_params=(T, U))[int, str], "dict[str, int]"),
+        (TypeAliasType("First", T, type_params=(T, U))[int, str], "int"),
         (
             tuple[torch.Tensor, np.ndarray, npt.NDArray[np.int8], Tensor],
             f"Tuple[{'Tensor, ' * 3}Tensor]",
@@ -149,6 +152,7 @@ class Record(TypedDict):
         (Literal[1], "cannot be checked"),
         (Speaks, "cannot be checked"),
         (Record, "cannot be checked"),
+        (tuple[int, *tuple[str, ...]], "cannot be checked"),
         (dict[int], "wrong number"),
     ],
 )

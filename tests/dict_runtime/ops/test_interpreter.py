@@ -39,7 +39,8 @@ def assert_same(function, *arguments, show=repr):
     try:
         ours = run(str(function.graph), *arguments)
     except tuple(FAILURES) as error:
-        with pytest.raises((RuntimeError, torch.jit.Error), match=FAILURES[type(error)]):
+        message = next(text for cls, text in FAILURES.items() if isinstance(error, cls))
+        with pytest.raises((RuntimeError, torch.jit.Error), match=message):
             function(*arguments)
     else:
         assert show(to_torch(ours)) == show(function(*arguments)), arguments
