@@ -24,12 +24,13 @@ from ivalue import (
     VariadicTupleType,
     as_type,
 )
-from ivalue._check import checker, mismatch, most_telling, tuple_like
+from ivalue._check import checker, tuple_like
 from ivalue._display import show
 from ivalue._infer import type_of
 from ivalue._keys import is_key_type
+from ivalue._mismatch import mismatch, most_telling
 from ivalue._tags import Box
-from ivalue._types import ANY
+from ivalue._types import ANY, alternatives
 from ivalue._walk import Walk, all_are, each, each_key, flatten
 
 T = TypeVar("T")
@@ -70,9 +71,9 @@ class _Converter(Walk):
         return _typed(type_of(value, self._inference))
 
     def copy(self, value: Any, target: Type) -> Any:
-        if isinstance(value, Box) and not (
-            isinstance(target, OpaqueType) and isinstance(value, target.cls)
-        ):
+        if isinstance(value, Box):
+            if _asks_for(target, value):
+                return value
             value = value._value
         cls: type = type(value)
         return value if _is_leaf(cls) else self.enter(self._container, value, target)
@@ -174,6 +175,14 @@ class _Converter(Walk):
 @lru_cache(maxsize=1024)
 def _is_leaf(cls: type) -> bool:
     return not issubclass(cls, list | tuple | Mapping | Box)
+
+
+def _asks_for(target: Type, box: Box) -> bool:
+    """Whether `target` names the class of `box`, which is then not opened."""
+    return any(
+        isinstance(member, OpaqueType) and isinstance(box, member.cls)
+        for member in alternatives(target)
+    )
 
 
 def _are_rows_of(element: Type, values: Collection[Any]) -> bool:

@@ -16,7 +16,8 @@ from dict_runtime._generic_dict import GenericDict
 from dict_runtime._subscript import subscript
 from dict_runtime._token_keys import TokenKeys
 from ivalue import DictType, Error, Key, NotFoundError, Type
-from ivalue._check import Checker, checker
+from ivalue._check import checker
+from ivalue._checker import Checker
 from ivalue._display import clip, show
 from ivalue._identity import from_token
 from ivalue._keys import key_checker, key_finder, needs_tokens

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar, o
 from dict_runtime._container import Container
 from dict_runtime._subscript import subscript
 from ivalue import Error, ListType, Type
-from ivalue._check import Checker, checker
+from ivalue._check import checker
+from ivalue._checker import Checker
 
 T = TypeVar("T")
 

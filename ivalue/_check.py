@@ -1,18 +1,18 @@
-"""Checks values against types. Each type is compiled once, into a Checker."""
+"""What a slot of each type may hold. Each type is compiled once, into a Checker."""
 
-import struct
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from operator import countOf, is_, itemgetter
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from ivalue._annotations import SCALAR_TYPES
-from ivalue._display import describe, path_step, show
+from ivalue._checker import Checker
+from ivalue._display import describe, path_step
 from ivalue._errors import Error, TypeMismatchError
+from ivalue._mismatch import mismatch, most_telling
 from ivalue._tags import TAGS, Box, Tag, classify
 from ivalue._types import (
     ANY,
-    DEVICE,
     TENSOR,
     DictType,
     ListType,
@@ -20,64 +20,14 @@ from ivalue._types import (
     TupleType,
     Type,
     Typed,
-    TypeVariable,
     UnionType,
     VariadicTupleType,
 )
-from ivalue._walk import each, each_key, flatten
+from ivalue._walk import each, flatten
 
-Together: TypeAlias = Callable[[type, Collection[Any]], bool]
-
-_FEW: Final = 10  # up to here, a plain loop is quicker than setting C to work
 _MAX_LEARNT: Final = 32
 _SCALAR_CLASSES: Final = {type: cls for cls, type in SCALAR_TYPES.items()}
 _NARROWER: Final[dict[type, tuple[Tag, ...]]] = {float: (Tag.INT,), complex: (Tag.INT, Tag.DOUBLE)}
-
-
-class Checker:
-    """Decides what a slot of one type may hold.
-
-    `check(value)` returns what to store, or raises. The rest spares callers that call. `sure` holds
-    classes whose instances pass unchanged, given that an int fits in 64 bits. `together` is
-    `passes` for values of one class that is not sure, such as tuples.
-    """
-
-    __slots__ = ("check", "sure", "together")
-
-    def __init__(
-        self, check: Callable[[Any], Any], sure: set[type], together: Together | None = None
-    ) -> None:
-        self.check, self.sure, self.together = check, sure, together
-
-    def passes(self, values: Collection[Any]) -> bool:
-        """Whether all `values` are sure to pass unchanged. It checks many at the speed of C."""
-        sure = self.sure
-        if len(values) <= _FEW and not self.together:
-            for value in values:
-                if type(value) not in sure or (type(value) is int and value.bit_length() > 63):
-                    return False
-            return True
-        if not values:
-            return True
-        cls = type(next(iter(values)))
-        if cls not in sure and not self.together:
-            return False
-        if cls is int:
-            values = tuple(values)  # they are read twice, and a tuple is the quickest to read
-        if countOf(map(type, values), cls) < len(values):
-            ints = [n for n in values if type(n) is int] if int in sure else ()
-            return sure.issuperset(map(type, values)) and _fit_64_bits(ints)
-        if self.together and cls not in sure:
-            return self.together(cls, values)
-        return cls is not int or _fit_64_bits(values)
-
-    def members(self, values: Collection[Any], keys: Iterable[object] | None = None) -> Any:
-        """What to store for a list's members, or for the values under `keys`."""
-        return values if self.passes(values) else each(self.check, values, keys)
-
-    def keys(self, keys: Collection[Any]) -> Any:
-        """What to store for a dict's keys."""
-        return keys if self.passes(keys) else each_key(self.check, keys)
 
 
 @lru_cache(maxsize=1024)
@@ -101,20 +51,6 @@ def checker(expected: Type) -> Checker:
             expected, lambda value: not isinstance(value, Box) and classify(value)[0] is Tag.TENSOR
         )
     return _any() if expected is ANY else _scalar(expected)
-
-
-def mismatch(expected: Type, value: object) -> TypeMismatchError:
-    """The error for a `value` that is not an `expected`, with the fix if there is a likely one."""
-    advice = ""
-    members = expected.children if isinstance(expected, UnionType) else (expected,)
-    if isinstance(value, Box):
-        advice = "; take the payload out of its box"
-    elif DEVICE in members and isinstance(value, str | int) and not isinstance(value, bool):
-        advice = f"; write Device({show(value)})"
-    elif any(_is_convertible(value, member) for member in members):
-        generic = expected.contains(lambda part: isinstance(part, TypeVariable))
-        advice = f"; copy it with convert(value{'' if generic else f', {show(expected)}'})"
-    return TypeMismatchError(f"expected {show(expected)}, got {describe(value)}{advice}")
 
 
 def tuple_checker(expected: Type, members: list[Checker]) -> Checker:
@@ -298,12 +234,6 @@ def _union(expected: Type, members: list[Checker]) -> Checker:
     return Checker(check, sure)
 
 
-def most_telling(errors: list[Error], union: Type, value: object) -> Error:
-    """Of the errors of a union's members, the one that got furthest into `value`."""
-    specific = [error for error in errors if error.path or not isinstance(error, TypeError)]
-    return max(specific, key=lambda error: len(error.path)) if specific else mismatch(union, value)
-
-
 def is_plain_container(type: Type) -> bool:
     return isinstance(type, ListType | DictType) and type.plain
 
@@ -312,20 +242,6 @@ def _is_any(type: Type) -> bool:
     return type is ANY
 
 
-def _is_convertible(value: object, wanted: Type) -> bool:
-    if isinstance(wanted, ListType | DictType) and not wanted.plain:
-        return isinstance(value, list if isinstance(wanted, ListType) else dict)
-    return False
-
-
 def _learn(sure: set[type], value: object) -> None:
     if len(sure) < _MAX_LEARNT:
         sure.add(type(value))
-
-
-def _fit_64_bits(ints: Collection[int]) -> bool:
-    try:
-        struct.Struct(f"{len(ints)}q").pack(*ints)
-    except struct.error:
-        return False
-    return True

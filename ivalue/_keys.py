@@ -5,7 +5,8 @@ from functools import lru_cache
 from operator import eq
 from typing import Any, Final, TypeAlias
 
-from ivalue._check import Checker, checker, tuple_checker
+from ivalue._check import checker, tuple_checker
+from ivalue._checker import Checker
 from ivalue._device import Device
 from ivalue._display import show
 from ivalue._errors import Error, TypeMismatchError
@@ -25,8 +26,8 @@ from ivalue._types import (
     TupleType,
     Type,
     TypeVariable,
-    UnionType,
     VariadicTupleType,
+    alternatives,
 )
 
 Key: TypeAlias = bool | int | float | complex | str | Device | Tensor | IValue | tuple["Key", ...]
@@ -56,7 +57,7 @@ def needs_tokens(key_type: Type) -> bool:
 
 def takes_boxes(slot: Type) -> bool:
     """Whether a slot holds IValues themselves, where others hold their payloads."""
-    return any(map(_is_ivalue_type, slot.members if isinstance(slot, UnionType) else [slot]))
+    return any(map(_is_ivalue_type, alternatives(slot)))
 
 
 def _is_ivalue_type(type: Type) -> bool:

@@ -285,11 +285,16 @@ def _is_subtype(one: Type, other: Type) -> bool:
     return False
 
 
+def alternatives(type: Type) -> tuple[Type, ...]:
+    """The members of a union, or else the type alone."""
+    return type.members if isinstance(type, UnionType) else (type,)
+
+
 def union_of(types: Iterable[Type]) -> Type:
     """The type of the values of all `types`: flat, without repeats, and Any if there are none."""
     members: set[Type] = set()
     for given in set(types):
-        members.update(given.members if isinstance(given, UnionType) else [given])
+        members.update(alternatives(given))
     if ANY in members:
         members &= {ANY, NONE}  # torch keeps Optional[Any] apart from Any
     return UnionType(frozenset(members)) if len(members) > 1 else next(iter(members), ANY)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from ivalue import DictType, ListType, OpaqueType, Type, TypeVariable, UnionType
-from ivalue._types import Typed, union_of
+from ivalue._types import Typed, alternatives, union_of
 
 Bindings: TypeAlias = Mapping[str, Type]
 
@@ -49,7 +49,7 @@ def _occurrences(
     if isinstance(pattern, TypeVariable):
         yield pattern.name, given, in_container
     elif isinstance(pattern, UnionType):  # `t?` and `int?` give t the part that is left over
-        members = given.members if isinstance(given, UnionType) else (given,)
+        members = alternatives(given)
         if rest := [member for member in members if member not in pattern.members]:
             for member in pattern.members:
                 yield from _occurrences(member, union_of(rest), in_container)

@@ -3,11 +3,11 @@
 from typing import Final
 
 from dict_runtime.ops._schema import Argument, Schema
-from ivalue import Type, TypeVariable, UnionType
+from ivalue import Type, TypeVariable
 from ivalue._display import show
 from ivalue._scanner import Scanner
 from ivalue._type_parser import TYPE_NAMES, TypeParser
-from ivalue._types import NONE
+from ivalue._types import NONE, alternatives
 
 # A name that starts in lower case is a type variable, as in torch, unless it is one of these slips.
 _NOT_VARIABLES: Final = {name.lower() for name in TYPE_NAMES} | {"string", "integer", "double"}
@@ -53,7 +53,7 @@ class _SchemaParser(TypeParser):
             if scanner.accept("->"):
                 mark += f" -> {self._alias_sets()}"
             scanner.expect(")")
-            optional = type is NONE or (isinstance(type, UnionType) and NONE in type.members)
+            optional = NONE in alternatives(type)
             if optional and scanner.token == "?":
                 raise scanner.error("this type is optional already")
             self._aliases[type] = mark

@@ -17,11 +17,12 @@ from ivalue import (
     TypeMismatchError,
     as_type,
 )
-from ivalue._check import checker, mismatch
+from ivalue._check import checker
 from ivalue._display import describe, show
 from ivalue._identity import equal
 from ivalue._ivalue import box
 from ivalue._keys import takes_boxes
+from ivalue._mismatch import mismatch
 from ivalue._walk import each
 
 Stack: TypeAlias = list[IValue]

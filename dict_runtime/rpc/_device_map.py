@@ -9,7 +9,7 @@ from dict_runtime._dict import Dict
 from dict_runtime._entries import columns
 from dict_runtime.rpc._errors import DeviceMapError
 from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
-from ivalue._check import Checker
+from ivalue._checker import Checker
 from ivalue._device import is_integer, is_torch_device
 from ivalue._device_text import MAX_INDEX
 from ivalue._display import describe, show

@@ -24,6 +24,7 @@ from tests.support import TENSORS, nested
         (MappingProxyType({IValue(1): IValue(2)}), Dict[int, int], "Dict[int, int]({1: 2})"),
         ([{0: "CPU"}], List[DeviceMap], "List[DeviceMap]([DeviceMap({'cuda:0': 'cpu'})])"),
         ([IValue([1])], List[IValue], "List[IValue]([IValue([1])])"),
+        ([IValue(1), None], List[IValue | None], "List[Optional[IValue]]([IValue(1), None])"),
         (np.int8(1), float, "1.0"),
     ],
 )
