@@ -115,7 +115,7 @@ class _Converter(Walk):
             and not target.plain
             and _are_rows_of(target.element, values)
         ):
-            return self.enter_flat(List.of(target.element)._of_admitted, values, target)
+            return self.enter_flat(List.of(target.element)._many_of_admitted, values, target)
         return each(partial(self.copy, target=target), values, keys)
 
     def _columns(

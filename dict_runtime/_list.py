@@ -1,6 +1,8 @@
 """List: a `list` whose every write is checked."""
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
+from itertools import repeat
 from operator import index as as_index
 from reprlib import recursive_repr
 from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar, overload
@@ -106,6 +108,13 @@ class List(Container, list[T]):
         """A new List of values that a slot of its element type has held."""
         made = list.__new__(cls)
         list.extend(made, values)
+        return made
+
+    @classmethod
+    def _many_of_admitted(cls, rows: Collection[list[T]]) -> list[Self]:
+        """`_of_admitted` of each row, with the loops left to C."""
+        made = [*map(list.__new__, repeat(cls, len(rows)))]
+        deque(map(list.extend, made, rows), maxlen=0)
         return made
 
     def _holding(self, admitted: list[T]) -> Self:

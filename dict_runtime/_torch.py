@@ -1,6 +1,7 @@
 """The bridge to and from torch's own objects."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import Any
 
 from dict_runtime._convert import convert
@@ -54,7 +55,7 @@ class _Bridge(Walk):
             return values
         classes = set(map(type, values))
         if all(map(self.gives_plain_list, classes)) and _UNCHANGED.passes(flatten(values)):
-            return self.enter_flat(list, values)
+            return self.enter_flat(partial(map, list), values)
         return each(self.cross, values, keys)
 
     def _plain(self, container: Any) -> Any:
@@ -92,9 +93,9 @@ class _FromTorch(_Bridge):
         if isinstance(value, dict | list | tuple):
             return self.enter(self._container, value)
         if derives_from(type(value), "torch._C", "ScriptDict"):
-            return self.enter(lambda typed: convert(self._plain(dict(typed.items()))), value)
+            return self.enter(lambda typed: convert(dict(typed.items())), value)
         if derives_from(type(value), "torch._C", "ScriptList"):
-            return self.enter(lambda typed: convert(self._plain(list(typed))), value)
+            return self.enter(lambda typed: convert(list(typed)), value)
         return Device(value) if is_torch_device(type(value)) else value
 
     def _container(self, container: Any) -> Any:

@@ -88,7 +88,7 @@ def reading(cls: type) -> tuple[Tag | None, Callable[[Any], Any] | None]:
         return Tag.DEVICE, Device
     for base, tag in TAGS.items():
         if issubclass(cls, base):
-            return tag, _int64 if base is int else None
+            return tag, int64 if base is int else None
     return Tag.TENSOR if speaks_dlpack(cls) else Tag.OBJECT, None
 
 
@@ -100,7 +100,7 @@ def builtin_scalar(payload: Any) -> Any:
     return payload
 
 
-def _int64(value: int) -> int:
+def int64(value: int) -> int:
     if not -(2**63) <= value < 2**63:
         raise InvalidValueError(f"the int {show(value)} does not fit in 64 bits")
     return value
@@ -108,7 +108,7 @@ def _int64(value: int) -> int:
 
 def _numpy_reading(cls: type) -> tuple[Tag, Callable[[Any], Any] | None]:
     if is_numpy_integer(cls):
-        return Tag.INT, lambda value: _int64(int(value))
+        return Tag.INT, lambda value: int64(int(value))
     if derives_from(cls, "numpy", "floating"):
         return Tag.DOUBLE, _double
     if derives_from(cls, "numpy", "complexfloating"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable
 from itertools import chain
-from operator import countOf, itemgetter
+from operator import countOf
 from typing import Any, Final, TypeVar
 
 from ivalue._display import path_step
@@ -20,45 +20,63 @@ def too_deep() -> InvalidValueError:
 class Walk:
     """One pass over a nested value. It refuses cycles and excess depth, and repeats no work."""
 
-    __slots__ = ("_done", "_open", "_reach")
+    __slots__ = ("_done", "_heights", "_kept", "_open", "_reach")
 
     def __init__(self) -> None:
-        self._done: dict[Hashable, tuple[Any, int, object]] = {}  # result, height, container
+        self._done: dict[Hashable, dict[int, Any]] = {}  # results, by context and then by id
+        self._kept: list[object] = []  # holding a value keeps its id from being used again
+        self._heights: dict[Hashable, int] = {}  # of the containers that hold others
         self._open: set[Hashable] = set()
         self._reach = 0  # the deepest level met under the container that is open
 
     def enter(self, step: Callable[..., T], container: object, *context: Hashable) -> T:
         """Return `step(container, *context)`, which runs once however often it is asked for."""
-        key = (id(container), *context)
+        done: dict[int, T] = self._done.setdefault(context, {})
+        key = (address := id(container), context)
+        if address in done:
+            self._descend(self._heights.get(key, 1))
+            return done[address]
         if key in self._open:
             raise InvalidValueError("this value contains itself")
-        if key not in self._done:
-            level, outer = len(self._open), self._reach
-            self._reach = level
-            self._descend(1)
-            self._open.add(key)
-            try:
-                # Holding the container keeps its id from being used again.
-                self._done[key] = (step(container, *context), self._reach - level, container)
-            finally:
-                self._open.remove(key)
+        level, outer = len(self._open), self._reach
+        if level >= MAX_DEPTH:
+            raise too_deep()
+        self._reach = level + 1
+        self._open.add(key)
+        try:
+            result = done[address] = step(container, *context)
+            self._kept.append(container)
+            if self._reach > level + 1:
+                self._heights[key] = self._reach - level
+            return result
+        finally:
+            self._open.remove(key)
+            if self._reach < outer:
                 self._reach = outer
-        result: T
-        result, height, _ = self._done[key]
-        self._descend(height)
-        return result
 
     def enter_flat(
-        self, step: Callable[[Any], T], rows: Iterable[object], *context: Hashable
+        self,
+        copy_all: Callable[[Collection[Any]], Iterable[T]],
+        rows: Collection[object],
+        *context: Hashable,
     ) -> list[T]:
         """`enter` for each of many containers that hold no others, at a fraction of its cost."""
-        done = self._done
-        found = [
-            done.get(key := (id(row), *context)) or done.setdefault(key, (step(row), 1, row))
-            for row in rows
-        ]
-        self._descend(max(map(itemgetter(1), found), default=0))
-        return [*map(itemgetter(0), found)]
+        self._descend(1)
+        done, addresses = self._done.setdefault(context, {}), [*map(id, rows)]
+        fresh = dict(zip(addresses, rows))
+        for address in fresh.keys() & done.keys():
+            del fresh[address]
+        done.update(zip(fresh, copy_all(fresh.values())))
+        self._kept.append(fresh)
+        return [*map(done.__getitem__, addresses)]
+
+    def once(self, step: Callable[[Any], T], value: object) -> T:
+        """`enter` for a value that is not a level of nesting."""
+        done: dict[int, T] = self._done.setdefault(step, {})
+        if id(value) not in done:
+            done[id(value)] = step(value)
+            self._kept.append(value)
+        return done[id(value)]
 
     def _descend(self, height: int) -> None:
         reach = len(self._open) + height

@@ -67,6 +67,11 @@ def fingerprints():
             "list of Optional floats", size, [rng.choice([None, n / 7]) for n in range(size)]
         )
         yield case("list of tuples", size, [(n, word(n)) for n in range(size)])
+        if size <= 1000:
+            ragged = [[*range(rng.randrange(30))] for _ in range(size)]
+            yield case("list of lists of 0 to 29 ints", size, ragged)
+            yield case("list of dicts", size, [{"id": n, "name": word(n)} for n in range(size)])
+            yield case("list of nested tuples", size, [(n, (n, word(n))) for n in range(size)])
         yield case("dict of str to int", size, {word(n): n for n in range(size)}, 2)
     yield case("dict of 100,000", SIZES[2], {word(n): n for n in range(100_000)}, 2)
     array = np.random.default_rng(0).random((2000, 1000))

@@ -46,9 +46,20 @@ VECTORS = [
         (Device(1), b"x", 2j),
         u64(3) + b"dyc" + struct.pack("<2d", 0, 2) + u64(1) + b"x" + text("cuda:1"),
     ),
-    (([1, 2],), alone(b"L", u64(2) + b"ii" + u64(1) + u64(2))),
-    (((),), alone(b"T", u64(0))),
-    (({"a": []},), alone(b"D", u64(1) + b"s" + text("a") + alone(b"L", u64(0)))),
+    (("\u00e9" * 1024,), u64(1) + b"s" + text("\u00e9" * 1024)),
+    (("\u00e9" * 1025,), alone(b"S", b"\xc3\xa9" * 1025)),
+    ((bytes(1024),), u64(1) + b"y" + u64(1024) + bytes(1024)),
+    ((bytes(1025),), alone(b"B", bytes(1025))),
+    (([1, 2],), u64(1) + b"l" + b"\2" + u64(2) + b"ii" + u64(1) + u64(2)),
+    (
+        (("a", 1), [], (2,)),
+        u64(3) + b"tlt" + b"\0" + u64(0) + b"\2\1" + u64(3) + b"sii" + u64(1) + u64(2) + text("a"),
+    ),
+    (([None] * 16,), u64(1) + b"l" + b"\x10" + u64(16) + b"n" * 16),
+    (([None] * 17,), alone(b"L", u64(17) + b"n" * 17)),
+    ((((),),), alone(b"T", u64(1) + b"t" + b"\0" + u64(0))),
+    (([bytes(1025)],), alone(b"L", alone(b"B", bytes(1025)))),
+    (({"a": {}},), alone(b"D", u64(1) + b"s" + text("a") + alone(b"D", u64(0) + u64(0)))),
     (
         (np.array([[1, 2]], np.int16),),
         alone(b"A", u64(4) + b"dsii" + u64(1) + u64(2) + text("int16") + text("cpu") + b"\1\0\2\0"),
@@ -90,6 +101,7 @@ def test_values_that_differ_have_different_fingerprints():
         *("x" * 5000 + middle + "x" * 5000 for middle in "ab"),
         *("\ud83d\ude00", "\U0001f600", ["\ud83d", "\ude00"], "cuda:0", Device(0), Device("cuda")),
         *(["ab", "c"], ["a", "bc"], [1, 2], (1, 2), [2, 1], [[1], 2], [1, [2]], [[1, 2]], {1: 2}),
+        *([(1,), (2, 3)], [(1, 2), (3,)], [(1, 2), [3]], [[1, 2], (3,)], [[], []], [[[]]]),
         *([1, 0], [True, False], [True, True], [1, False], [None, 1], [1, None]),
         *({"a": 1, "b": 2}, {"b": 2, "a": 1}, {"a": 2, "b": 1}, Point(1, 2)),
         *(zeros, zeros.reshape(2, 2), zeros.view(np.float32), zeros.view(np.uint32), zeros + 1),
@@ -106,7 +118,9 @@ def test_values_that_differ_have_different_fingerprints():
 
 
 values = st.recursive(
-    st.sampled_from([0, 0.0, -0.0, False, "", "a", None]) | scalars,
+    st.sampled_from([0, 0.0, -0.0, False, "", "a", None, "a" * 1025, -(2**63)])
+    | st.sampled_from([16, 17]).map(lambda length: [0] * length)
+    | scalars,
     lambda inner: (
         st.lists(inner, max_size=3)
         | st.lists(inner, max_size=3).map(tuple)
@@ -186,11 +200,20 @@ def test_any_speaker_of_dlpack_is_read():
     assert fingerprint(Foreign()) == fingerprint(np.arange(3))
 
 
-@pytest.mark.parametrize("form", [lambda a: a, np.transpose, torch.from_numpy])
-def test_a_large_array_is_not_copied(form):
-    array = form(np.zeros((1000, 1000)))
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda array: array,
+        np.transpose,
+        torch.from_numpy,
+        np.ndarray.tobytes,
+        lambda array: [(text, n) for text in ["x" * 100_000] for n in range(100)],
+    ],
+)
+def test_a_large_value_is_not_copied(form):
+    value = form(np.zeros((1000, 1000)))
     tracemalloc.start()
-    fingerprint(array)
+    fingerprint(value)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1_000_000
@@ -222,7 +245,8 @@ def test_cycles_depth_and_sharing():
     with pytest.raises(ValueError, match=r"values\[0\]\[0\]: this value contains itself"):
         fingerprint(cycle)
     shallow = nested(60)
-    for deep in (nested(101), [shallow, nested(60, core=shallow)]):
+    assert fingerprint([shallow, nested(39, core=shallow)])
+    for deep in (nested(101), [shallow, nested(40, core=shallow)]):
         with pytest.raises(ValueError, match="more than 100 levels"):
             fingerprint(deep)
     one, other = (nested(100, lambda inner: [inner, inner], core) for core in (0, 1))
