@@ -1,10 +1,12 @@
 """What Dict and List share: the subscript, copying and pickling."""
 
 import copy
+from collections.abc import Collection
 from typing import Any, ClassVar, Final, Self
 
 from dict_runtime._subscript import generic_base, is_generated, subscript
 from ivalue import Type, TypeMismatchError
+from ivalue._annotations import SCALAR_TYPES
 from ivalue._check import is_plain_container
 from ivalue._display import path_step
 from ivalue._types import Typed
@@ -53,6 +55,14 @@ class Container(Typed):
             return cls.__new__(cls)
         return copy.copy(_Recipe(self._recipe()))  # type: ignore[return-value]
 
+    def _empty_deep_twin(self, memo: dict[int, Any]) -> Self:
+        """`_empty_twin` for `deepcopy`. The attributes may lead back to this container."""
+        cls = type(self)
+        twin = memo[id(self)] = cls.__new__(cls)
+        if not self._stateless:
+            copy.copy(_Recipe((lambda: twin, (), copy.deepcopy(self.__getstate__(), memo))))
+        return twin
+
     def _recipe(self) -> tuple[object, ...]:
         """The first three parts of `__reduce__`. They do not call a subclass's `__init__`."""
         # A generated class goes by its parts: torch RPC's pickler may not know how to pickle it.
@@ -70,6 +80,13 @@ class Container(Typed):
         attributes, slots = state if isinstance(state, tuple) else (state, {})
         slots = {name: value for name, value in slots.items() if name not in _CACHES}
         return (attributes, slots) if slots else attributes
+
+
+def deep_copies(values: Collection[Any], memo: dict[int, Any]) -> Collection[Any]:
+    """`copy.deepcopy` of each value."""
+    if SCALAR_TYPES.keys() >= set(map(type, values)):
+        return values
+    return [copy.deepcopy(value, memo) for value in values]
 
 
 class _Recipe:

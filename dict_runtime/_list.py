@@ -7,7 +7,7 @@ from operator import index as as_index
 from reprlib import recursive_repr
 from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar, overload
 
-from dict_runtime._container import Container
+from dict_runtime._container import Container, deep_copies
 from dict_runtime._subscript import subscript
 from ivalue import Error, ListType, Type
 from ivalue._check import checker
@@ -63,8 +63,12 @@ class List(Container, list[T]):
     @overload
     def __setitem__(self, index: slice, values: Iterable[T], /) -> None: ...
     def __setitem__(self, index: Any, given: Any, /) -> None:
-        admitted = self._admit(given) if type(index) is slice else self._admit_one(index, given)
-        _setitem(self, index, admitted)
+        cls = type(given)
+        if type(index) is slice:
+            given = self._admit(given)
+        elif cls not in self._element_checker.sure or (cls is int and given.bit_length() > 63):
+            given = self._admit_one(index, given)
+        _setitem(self, index, given)
 
     def _admit(self, values: Iterable[object]) -> list[T]:
         given = list(values)
@@ -102,6 +106,11 @@ class List(Container, list[T]):
 
     def __copy__(self) -> Self:
         return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = self._empty_deep_twin(memo)
+        list.extend(twin, twin._admit(deep_copies(self, memo)))
+        return twin
 
     @classmethod
     def _of_admitted(cls, values: Iterable[T]) -> Self:

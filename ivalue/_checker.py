@@ -2,10 +2,9 @@
 
 import struct
 from collections.abc import Callable, Collection, Iterable
-from operator import countOf
 from typing import Any, Final, TypeAlias
 
-from ivalue._walk import each, each_key
+from ivalue._walk import all_are, each, each_key
 
 Together: TypeAlias = Callable[[type, Collection[Any]], bool]
 
@@ -42,9 +41,11 @@ class Checker:
             return False
         if cls is int:
             values = tuple(values)  # they are read twice, and a tuple is the quickest to read
-        if countOf(map(type, values), cls) < len(values):
-            ints = [n for n in values if type(n) is int] if int in sure else ()
-            return sure.issuperset(map(type, values)) and _fit_64_bits(ints)
+        if not all_are(cls, values):
+            classes = set(map(type, values))
+            return classes <= sure and (
+                int not in classes or _fit_64_bits([n for n in values if type(n) is int])
+            )
         if self.together and cls not in sure:
             return self.together(cls, values)
         return cls is not int or _fit_64_bits(values)

@@ -1,8 +1,7 @@
 """The bookkeeping that every deep operation needs."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable
-from itertools import chain
-from operator import countOf
+from itertools import chain, groupby
 from typing import Any, Final, TypeVar
 
 from ivalue._display import path_step
@@ -93,7 +92,8 @@ def flatten(rows: Collection[Iterable[T]]) -> list[T]:
 
 def all_are(cls: type, values: Collection[object]) -> bool:
     """Whether there are `values`, and all are of exactly the class `cls`."""
-    return 0 < len(values) == countOf(map(type, values), cls)
+    runs = groupby(values, type)  # the quickest loop over classes that C offers
+    return bool(values) and next(runs)[0] is cls and next(runs, None) is None
 
 
 def each(

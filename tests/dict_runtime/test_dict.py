@@ -286,6 +286,13 @@ def test_cycles_and_sharing_survive_copies():
         assert twin["again"] is twin["shared"] is not d["shared"]
 
 
+def test_a_deep_copy_is_keyed_by_the_copied_tensors():
+    array = np.zeros(1)
+    copied, d = copy.deepcopy((array, Dict[Tensor, List[Tensor]]([(array, List[Tensor]([array]))])))
+    assert d[copied][0] is copied
+    assert array not in d
+
+
 def test_a_pickle_that_would_not_load_is_not_written():
     d = Dict[str, list[int]](a=[1])
     d["a"].append("x")

@@ -97,6 +97,14 @@ def test_a_subclass_copies_as_itself(copier):
     assert (scores | {"a": 1}).owner == slotted[:0].owner == "me"
 
 
+@pytest.mark.parametrize("copier", [repickled, copy.deepcopy])
+def test_attributes_may_lead_back_to_their_container(copier):
+    for original in (Scores("me"), Slotted([1])):
+        original.owner = [original]
+        twin = copier(original)
+        assert twin.owner[0] is twin is not original
+
+
 def test_a_subclass_is_checked_and_is_a_type_of_its_own():
     with pytest.raises(TypeError, match=r'Scores\["a"\]: expected int'):
         Scores("me")["a"] = "x"
