@@ -1,7 +1,6 @@
 """What Dict and List share: the subscript, copying and pickling."""
 
 import copy
-from collections.abc import Collection
 from typing import Any, ClassVar, Final, Self
 
 from dict_runtime._subscript import generic_base, is_generated, subscript
@@ -55,13 +54,20 @@ class Container(Typed):
             return cls.__new__(cls)
         return copy.copy(_Recipe(self._recipe()))  # type: ignore[return-value]
 
-    def _empty_deep_twin(self, memo: dict[int, Any]) -> Self:
-        """`_empty_twin` for `deepcopy`. The attributes may lead back to this container."""
-        cls = type(self)
-        twin = memo[id(self)] = cls.__new__(cls)
-        if not self._stateless:
-            copy.copy(_Recipe((lambda: twin, (), copy.deepcopy(self.__getstate__(), memo))))
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin: Self
+        if self._stateless and SCALAR_TYPES.keys() >= (twin := copy.copy(self))._classes():
+            return twin
+        # The usual way, by `__reduce__`, which a subclass may have changed.
+        recipe: Any = self.__reduce_ex__(4)
+        make, arguments, *filling = recipe
+        twin = memo[id(self)] = make(*copy.deepcopy(arguments, memo))
+        copy.deepcopy(_Recipe((lambda: twin, (), *filling)), memo)
         return twin
+
+    def _classes(self) -> set[type]:
+        """The classes of all that this container holds."""
+        raise NotImplementedError
 
     def _recipe(self) -> tuple[object, ...]:
         """The first three parts of `__reduce__`. They do not call a subclass's `__init__`."""
@@ -82,15 +88,8 @@ class Container(Typed):
         return (attributes, slots) if slots else attributes
 
 
-def deep_copies(values: Collection[Any], memo: dict[int, Any]) -> Collection[Any]:
-    """`copy.deepcopy` of each value."""
-    if SCALAR_TYPES.keys() >= set(map(type, values)):
-        return values
-    return [copy.deepcopy(value, memo) for value in values]
-
-
 class _Recipe:
-    """Has `copy.copy` build an object from a recipe, so that it sets the state in its usual way."""
+    """Has `copy` build an object from a recipe, so that it sets the state in its usual way."""
 
     def __init__(self, recipe: tuple[object, ...]) -> None:
         self._recipe = recipe

@@ -5,7 +5,7 @@ from itertools import islice
 from reprlib import recursive_repr
 from typing import Any, ClassVar, Final, Self, TypeVar, overload
 
-from dict_runtime._container import Container, deep_copies
+from dict_runtime._container import Container
 from dict_runtime._entries import (
     SupportsKeysAndGetItem,
     columns,
@@ -240,11 +240,8 @@ class Dict(Container, dict[K, V]):
     def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = self._empty_deep_twin(memo)
-        keys, values = columns(self, {})
-        twin._store_admitted(twin._admit_all(deep_copies(keys, memo), deep_copies(values, memo)))
-        return twin
+    def _classes(self) -> set[type]:
+        return {*map(type, self), *map(type, self.values())}
 
     def _holding(self, admitted: dict[Any, Any]) -> Self:
         made = self._empty_twin()

@@ -7,7 +7,7 @@ from operator import index as as_index
 from reprlib import recursive_repr
 from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar, overload
 
-from dict_runtime._container import Container, deep_copies
+from dict_runtime._container import Container
 from dict_runtime._subscript import subscript
 from ivalue import Error, ListType, Type
 from ivalue._check import checker
@@ -107,10 +107,8 @@ class List(Container, list[T]):
     def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = self._empty_deep_twin(memo)
-        list.extend(twin, twin._admit(deep_copies(self, memo)))
-        return twin
+    def _classes(self) -> set[type]:
+        return set(map(type, self))
 
     @classmethod
     def _of_admitted(cls, values: Iterable[T]) -> Self:

@@ -13,7 +13,16 @@ from ivalue._arrays import contents, dtype_name
 from ivalue._display import describe
 from ivalue._errors import Error, TypeMismatchError
 from ivalue._extras import derives_from
-from ivalue._runs import LONGEST_ROW, LONGEST_TEXT, SCALARS, SURROGATES, Digest, has_rows, pack_run
+from ivalue._runs import (
+    LONGEST_ROW,
+    LONGEST_TEXT,
+    SCALARS,
+    SURROGATES,
+    Digest,
+    are_rows,
+    has_rows,
+    pack_run,
+)
 from ivalue._tags import TAGS, Tag, classify, int64
 from ivalue._types import Type, Typed, class_name, class_names
 from ivalue._walk import Walk, each
@@ -69,6 +78,8 @@ class _Encoder(Walk):
             return self.enter(self._container, value)
         if isinstance(value, tuple) and hasattr(value, "_fields") and not value.__getstate__():
             return self.enter(self._named_tuple, value)
+        if derives_from(type(value), "numpy", "bytes_"):
+            return self._reduce(bytes(value))
         if isinstance(value, Type):
             return self._digest(b"Y", str(value), *class_names(value))
         if name := dtype_name(value):
@@ -81,7 +92,7 @@ class _Encoder(Walk):
         letter, cls = (b"T", tuple) if isinstance(value, tuple) else (b"L", list)
         if len(value) <= LONGEST_ROW and _CONTAINERS.isdisjoint(map(type, value)):
             value = each(self._reduce, value)
-            if SCALARS.issuperset(map(type, value)):
+            if are_rows([value]):
                 return cls(value)
         return _digest(letter, self.run(value))
 

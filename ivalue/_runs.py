@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable, Collection, Iterable, Sized
 from functools import lru_cache, partial
 from itertools import chain, compress
+from operator import length_hint
 from types import NoneType
 from typing import Any, Final, TypeAlias
 
@@ -47,6 +48,17 @@ def pack_run(values: Collection[Any]) -> bytes | None:
     return encoded
 
 
+def are_rows(sequences: Collection[Collection[object]]) -> bool:
+    """Whether all these lists or tuples are small and flat enough to go in a column."""
+    if max(map(len, sequences)) > LONGEST_ROW:
+        return False
+    classes = set(map(type, chain.from_iterable(sequences)))
+    return classes <= SCALARS and (
+        classes.isdisjoint((str, bytes))
+        or max([sum(map(length_hint, row)) for row in sequences]) <= LONGEST_TEXT
+    )
+
+
 def has_rows(run: bytes, count: int) -> bool:
     """Whether an encoded run of `count` values holds a list or a tuple in a column."""
     letters = run[8 : 8 + count]
@@ -73,7 +85,7 @@ def _strings(count: int) -> _Pack:
         return pack_lengths(len(text)) + text.encode("utf-8", SURROGATES)
 
     def pack(texts: Collection[str]) -> bytes:
-        lengths = _lengths(texts, LONGEST_TEXT)
+        lengths = _lengths(texts)
         return pack_lengths(*lengths) + "".join(texts).encode("utf-8", SURROGATES)
 
     return pack_one if count == 1 else pack
@@ -81,7 +93,7 @@ def _strings(count: int) -> _Pack:
 
 def _blobs(count: int) -> _Pack:
     pack = _numbers("q", count)
-    return lambda blobs: pack(_lengths(blobs, LONGEST_TEXT)) + b"".join(blobs)
+    return lambda blobs: pack(_lengths(blobs)) + b"".join(blobs)
 
 
 def _devices(count: int) -> _Pack:
@@ -90,16 +102,14 @@ def _devices(count: int) -> _Pack:
 
 
 def _pack_rows(rows: Collection[Collection[object]]) -> bytes:
-    lengths = bytes(_lengths(rows, LONGEST_ROW))
-    members = [*chain.from_iterable(rows)]
-    if SCALARS.issuperset(map(type, members)) and (run := pack_run(members)):
-        return lengths + run
+    if are_rows(rows) and (run := pack_run([*chain.from_iterable(rows)])):
+        return bytes(map(len, rows)) + run
     raise _Unreduced
 
 
-def _lengths(values: Iterable[Sized], longest: int) -> list[int]:
-    lengths = [*map(len, values)]
-    if max(lengths) > longest:
+def _lengths(texts: Iterable[Sized]) -> list[int]:
+    lengths = [*map(len, texts)]
+    if max(lengths) > LONGEST_TEXT:
         raise _Unreduced
     return lengths
 
@@ -107,7 +117,7 @@ def _lengths(values: Iterable[Sized], longest: int) -> list[int]:
 # In the order of the columns: each kind's letter, and how a column of a given length is packed.
 _COLUMNS: Final[dict[type, tuple[bytes, Callable[[int], _Pack]]]] = {
     NoneType: (b"n", lambda count: lambda nones: b""),
-    bool: (b"b", lambda count: bytes),
+    bool: (b"b", partial(_numbers, "?")),
     int: (b"i", partial(_numbers, "q")),
     float: (b"f", partial(_numbers, "d")),
     complex: (b"c", _complexes),

@@ -2,6 +2,7 @@ import abc
 import copy
 import dataclasses
 import gc
+import threading
 import typing
 import weakref
 from typing import Any, Generic, TypeVar
@@ -103,6 +104,20 @@ def test_attributes_may_lead_back_to_their_container(copier):
         original.owner = [original]
         twin = copier(original)
         assert twin.owner[0] is twin is not original
+
+
+def test_deepcopy_follows_a_subclasss_own_recipe():
+    class Locked(List[int]):
+        def __init__(self, values):
+            super().__init__(values)
+            self.lock = threading.Lock()
+
+        def __reduce__(self):
+            return Locked, (list(self),)
+
+    twin = copy.deepcopy(original := Locked([1]))
+    assert twin == [1]
+    assert twin.lock is not original.lock
 
 
 def test_a_subclass_is_checked_and_is_a_type_of_its_own():

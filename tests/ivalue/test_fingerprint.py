@@ -57,6 +57,8 @@ VECTORS = [
     ),
     (([None] * 16,), u64(1) + b"l" + b"\x10" + u64(16) + b"n" * 16),
     (([None] * 17,), alone(b"L", u64(17) + b"n" * 17)),
+    ((["a" * 1023, "b"],), u64(1) + b"l\2" + u64(2) + b"ss" + text("a" * 1023, "b")),
+    ((["a" * 1024, "b"],), alone(b"L", u64(2) + b"ss" + text("a" * 1024, "b"))),
     ((((),),), alone(b"T", u64(1) + b"t" + b"\0" + u64(0))),
     (([bytes(1025)],), alone(b"L", alone(b"B", bytes(1025)))),
     (({"a": {}},), alone(b"D", u64(1) + b"s" + text("a") + alone(b"D", u64(0) + u64(0)))),
@@ -155,10 +157,19 @@ def test_storage_does_not_count(value):
     assert len(set(map(fingerprint, forms))) == 1
 
 
+def test_a_named_tuple_has_no_say_in_its_encoding():
+    class Flag(namedtuple("Flag", "on")):
+        def __bytes__(self):
+            return b"flag"
+
+    assert fingerprint(Flag(True)) != fingerprint(Flag(False))
+
+
 def test_more_forms_of_storage():
     row = [1]
     assert fingerprint([row, row]) == fingerprint([[1], List[int]([np.int8(1)])])
     assert fingerprint(DeviceMap({0: 1}).boxed()) == fingerprint({Device(0): Device(1)})
+    assert fingerprint(np.bytes_(b"a")) == fingerprint(b"a")
     assert fingerprint(torch.Size([2])) == fingerprint((2,))
     assert fingerprint(np.float32) == fingerprint(np.dtype(">f4")) == fingerprint(torch.float32)
 
@@ -208,6 +219,7 @@ def test_any_speaker_of_dlpack_is_read():
         torch.from_numpy,
         np.ndarray.tobytes,
         lambda array: [(text, n) for text in ["x" * 100_000] for n in range(100)],
+        lambda array: [["x" * 1000] * 16] * 1000,
     ],
 )
 def test_a_large_value_is_not_copied(form):
