@@ -55,9 +55,10 @@ class Container(Typed):
         return copy.copy(_Recipe(self._recipe()))  # type: ignore[return-value]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin: Self
-        if self._stateless and SCALAR_TYPES.keys() >= (twin := copy.copy(self))._classes():
-            return twin
+        if self._stateless:
+            twin = copy.copy(self)  # test the copy, which no other thread can change
+            if twin._classes() <= SCALAR_TYPES.keys():
+                return twin
         # The usual way, by `__reduce__`, which a subclass may have changed.
         recipe: Any = self.__reduce_ex__(4)
         make, arguments, *filling = recipe

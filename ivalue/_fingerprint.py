@@ -38,7 +38,7 @@ def fingerprint(*values: object) -> int:
     count: a typed or a plain container, a NumPy scalar or Python's, a strided array or a dense one.
     """
     try:
-        encoded = pack_run(values) or _Encoder().run(values)
+        encoded = pack_run(values) or _Encoder().reduced_run(values)
     except Error as error:
         error.within("values")
         raise
@@ -50,10 +50,15 @@ class _Encoder(Walk):
 
     def run(self, values: Collection[Any], keys: Iterable[object] | None = None) -> bytes:
         """The encoding of a run of values."""
-        encoded = pack_run(values) or pack_run(each(self._reduce, values, keys))
-        assert encoded  # every reduced value has a column
+        encoded = pack_run(values) or self.reduced_run(values, keys)
         if has_rows(encoded, len(values)):
             self._descend(1)
+        return encoded
+
+    def reduced_run(self, values: Collection[Any], keys: Iterable[object] | None = None) -> bytes:
+        """The encoding of a run that `pack_run` does not take as it stands."""
+        encoded = pack_run(each(self._reduce, values, keys))
+        assert encoded  # every reduced value has a column
         return encoded
 
     def _reduce(self, value: Any) -> object:

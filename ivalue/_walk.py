@@ -38,8 +38,7 @@ class Walk:
         if key in self._open:
             raise InvalidValueError("this value contains itself")
         level, outer = len(self._open), self._reach
-        if level >= MAX_DEPTH:
-            raise too_deep()
+        self._descend(1)
         self._reach = level + 1
         self._open.add(key)
         try:
