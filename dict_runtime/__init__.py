@@ -1,13 +1,13 @@
 """Typed containers with TorchScript's rules, and device maps for PyTorch RPC."""
 
-from dict_runtime._convert import convert
-from dict_runtime._dict import Dict
-from dict_runtime._generic_dict import GenericDict
-from dict_runtime._list import List
-from dict_runtime._torch import from_torch, to_torch
+from dict_runtime._containers.dict import Dict
+from dict_runtime._containers.generic_dict import GenericDict
+from dict_runtime._containers.list import List
+from dict_runtime._copy.convert import convert
+from dict_runtime._copy.torch import from_torch, to_torch
 from dict_runtime.rpc import Cluster, DeviceMap
 from ivalue import Device, IValue, Key, Tensor
-from ivalue._publish import publish
+from ivalue._support.publish import publish
 
 __all__ = [
     "Cluster",

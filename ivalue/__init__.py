@@ -1,9 +1,7 @@
 """TorchScript's values in Python: Device, Tensor, types, IValue and fingerprints."""
 
-from ivalue._annotations import as_type
-from ivalue._device import Device, DeviceLike
-from ivalue._errors import Error, InvalidValueError, NotFoundError, ParseError, TypeMismatchError
-from ivalue._fingerprint import fingerprint
+from ivalue._device.device import Device, DeviceLike
+from ivalue._fingerprint.encoder import fingerprint
 from ivalue._ivalue import (
     BoolValue,
     ComplexValue,
@@ -21,11 +19,17 @@ from ivalue._ivalue import (
     Variant,
 )
 from ivalue._keys import Key
-from ivalue._publish import publish
-from ivalue._tags import Tag
+from ivalue._support.errors import (
+    Error,
+    InvalidValueError,
+    NotFoundError,
+    ParseError,
+    TypeMismatchError,
+)
+from ivalue._support.publish import publish
 from ivalue._tensor import Tensor
-from ivalue._type_parser import parse_type
-from ivalue._types import (
+from ivalue._types.annotations import as_type
+from ivalue._types.model import (
     DictType,
     ListType,
     OpaqueType,
@@ -36,6 +40,8 @@ from ivalue._types import (
     UnionType,
     VariadicTupleType,
 )
+from ivalue._types.parser import parse_type
+from ivalue._variants import Tag
 
 __all__ = [
     "BoolValue",

@@ -9,11 +9,11 @@ from functools import partial
 from types import MethodType, NoneType
 from typing import Any, Final
 
-from ivalue._device import Device
-from ivalue._display import describe
-from ivalue._errors import InvalidValueError, TypeMismatchError
-from ivalue._tags import TAGS, Tag, builtin_scalar, classify
-from ivalue._walk import MAX_DEPTH, Walk, too_deep
+from ivalue._device.device import Device
+from ivalue._support.display import describe
+from ivalue._support.errors import InvalidValueError, TypeMismatchError
+from ivalue._support.walk import MAX_DEPTH, Walk, too_deep
+from ivalue._variants import TAGS, Tag, builtin_scalar, classify
 
 # No value of another variant equals one of these, so each is its own token.
 OWN_TOKENS: Final = frozenset({NoneType, int, str, Device})

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Final, Generic, Self, TypeAlias
 
 from typing_extensions import TypeForm
 
-from ivalue._annotations import as_type
-from ivalue._check import checker
-from ivalue._device import Device
-from ivalue._display import describe, show
-from ivalue._errors import Error, TypeMismatchError
+from ivalue._check.rules import checker
+from ivalue._device.device import Device
 from ivalue._identity import OWN_TOKENS, equal, token
-from ivalue._infer import type_of
-from ivalue._tags import Box, Tag, classify, reading
+from ivalue._support.display import describe, show
+from ivalue._support.errors import Error, TypeMismatchError
 from ivalue._tensor import Tensor
-from ivalue._types import Type
+from ivalue._types.annotations import as_type
+from ivalue._types.infer import type_of
+from ivalue._types.model import Type
+from ivalue._variants import Box, Tag, classify, reading
 
 T = TypeVar("T")
 

@@ -5,15 +5,15 @@ from functools import lru_cache
 from operator import eq
 from typing import Any, Final, TypeAlias
 
-from ivalue._check import checker, tuple_checker
-from ivalue._checker import Checker
-from ivalue._device import Device
-from ivalue._display import show
-from ivalue._errors import Error, TypeMismatchError
+from ivalue._check.checker import Checker
+from ivalue._check.rules import checker, tuple_checker
+from ivalue._device.device import Device
 from ivalue._identity import OWN_TOKENS, as_builtin_tuple, from_token, identity_token, token
 from ivalue._ivalue import IValue
+from ivalue._support.display import show
+from ivalue._support.errors import Error, TypeMismatchError
 from ivalue._tensor import Tensor
-from ivalue._types import (
+from ivalue._types.model import (
     ANY,
     BOOL,
     COMPLEX,

@@ -11,13 +11,13 @@ from dict_runtime.ops._binding import Bindings, bind, substitute
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._stack import Stack, top, unboxer
 from ivalue import Error, IValue, TupleType, Type, TypeMismatchError
-from ivalue._check import checker
-from ivalue._display import describe
-from ivalue._infer import type_of
+from ivalue._check.mismatch import mismatch
+from ivalue._check.rules import checker
 from ivalue._ivalue import box
 from ivalue._keys import takes_boxes
-from ivalue._mismatch import mismatch
-from ivalue._types import ANY, Typed
+from ivalue._support.display import describe
+from ivalue._types.infer import type_of
+from ivalue._types.model import ANY, Typed
 
 Kernel: TypeAlias = Callable[..., Any]
 Boxed: TypeAlias = Callable[[Stack], None]

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Final, TypeAlias, TypeVar
 
-from dict_runtime._dict import Dict
-from dict_runtime._list import List
+from dict_runtime._containers.dict import Dict
+from dict_runtime._containers.list import List
 from ivalue import Device, Tensor, TupleType, Type
 from ivalue._identity import equal, token
 

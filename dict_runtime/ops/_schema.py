@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from ivalue import ListType, Type, UnionType
-from ivalue._types import NONE, union_of
+from ivalue._types.model import NONE, union_of
 
 
 @frozen

@@ -4,10 +4,10 @@ from typing import Final
 
 from dict_runtime.ops._schema import Argument, Schema
 from ivalue import Type, TypeVariable
-from ivalue._display import show
-from ivalue._scanner import Scanner
-from ivalue._type_parser import TYPE_NAMES, TypeParser
-from ivalue._types import NONE, alternatives
+from ivalue._support.display import show
+from ivalue._support.scanner import Scanner
+from ivalue._types.model import NONE, alternatives
+from ivalue._types.parser import TYPE_NAMES, TypeParser
 
 # A name that starts in lower case is a type variable, as in torch, unless it is one of these slips.
 _NOT_VARIABLES: Final = {name.lower() for name in TYPE_NAMES} | {"string", "integer", "double"}

@@ -5,8 +5,8 @@ from functools import lru_cache
 from itertools import cycle
 from typing import Any, TypeAlias
 
-from dict_runtime._dict import Dict
-from dict_runtime._list import List
+from dict_runtime._containers.dict import Dict
+from dict_runtime._containers.list import List
 from ivalue import (
     DictType,
     Error,
@@ -17,13 +17,13 @@ from ivalue import (
     TypeMismatchError,
     as_type,
 )
-from ivalue._check import checker
-from ivalue._display import describe, show
+from ivalue._check.mismatch import mismatch
+from ivalue._check.rules import checker
 from ivalue._identity import equal
 from ivalue._ivalue import box
 from ivalue._keys import takes_boxes
-from ivalue._mismatch import mismatch
-from ivalue._walk import each
+from ivalue._support.display import describe, show
+from ivalue._support.walk import each
 
 Stack: TypeAlias = list[IValue]
 

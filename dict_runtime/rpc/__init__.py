@@ -5,7 +5,7 @@ from dict_runtime.rpc._device_map import DeviceMap
 from dict_runtime.rpc._errors import ClusterError, ClusterFileError, DeviceMapError
 from dict_runtime.rpc._problems import Problem
 from dict_runtime.rpc._worker import Worker
-from ivalue._publish import publish
+from ivalue._support.publish import publish
 
 __all__ = [
     "Cluster",

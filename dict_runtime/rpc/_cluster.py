@@ -16,9 +16,9 @@ from dict_runtime.rpc._problems import Problem, report
 from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker
 from dict_runtime.rpc._write import write_plan
 from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
-from ivalue._display import describe, show
-from ivalue._errors import did_you_mean
-from ivalue._extras import require
+from ivalue._support.display import describe, show
+from ivalue._support.errors import did_you_mean
+from ivalue._support.extras import require
 
 
 class Route(NamedTuple):

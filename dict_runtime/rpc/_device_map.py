@@ -5,15 +5,15 @@ from functools import lru_cache
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Final, Protocol, Self, TypeAlias, TypeVar, overload
 
-from dict_runtime._dict import Dict
-from dict_runtime._entries import columns
+from dict_runtime._containers.dict import Dict
+from dict_runtime._containers.entries import columns
 from dict_runtime.rpc._errors import DeviceMapError
 from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
-from ivalue._checker import Checker
-from ivalue._device import is_integer, is_torch_device
-from ivalue._device_text import MAX_INDEX
-from ivalue._display import describe, show
-from ivalue._walk import each, each_key
+from ivalue._check.checker import Checker
+from ivalue._device.device import is_integer, is_torch_device
+from ivalue._device.spelling import MAX_INDEX
+from ivalue._support.display import describe, show
+from ivalue._support.walk import each, each_key
 
 T = TypeVar("T")
 

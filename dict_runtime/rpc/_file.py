@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Final
 
 from dict_runtime.rpc._errors import ClusterFileError
-from ivalue._display import clip
-from ivalue._walk import MAX_DEPTH
+from ivalue._support.display import clip
+from ivalue._support.walk import MAX_DEPTH
 
 MAX_BYTES: Final = 256 << 20
 

@@ -14,9 +14,9 @@ from dict_runtime.rpc._names import MAX_NAME, label, natural_key
 from dict_runtime.rpc._plan import MAX_WORKERS, Plan
 from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker
 from ivalue import Error
-from ivalue._device import is_integer
-from ivalue._display import describe, show
-from ivalue._errors import did_you_mean
+from ivalue._device.device import is_integer
+from ivalue._support.display import describe, show
+from ivalue._support.errors import did_you_mean
 
 MAX_LINKS: Final = 20_000_000
 MAX_PATTERN: Final = 200

@@ -12,10 +12,10 @@ from dict_runtime.rpc._errors import ClusterError
 from dict_runtime.rpc._names import natural_key
 from dict_runtime.rpc._visible import read_visible
 from ivalue import Device, Error, TypeMismatchError
-from ivalue._device import MAX_TORCH_INDEX, is_integer
-from ivalue._display import describe, show
-from ivalue._intern import Interner
-from ivalue._walk import each
+from ivalue._device.device import MAX_TORCH_INDEX, is_integer
+from ivalue._support.display import describe, show
+from ivalue._support.intern import Interner
+from ivalue._support.walk import each
 
 MAX_GPUS: Final = MAX_TORCH_INDEX + 1
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ivalue import Device, Error, ParseError
-from ivalue._device import device_hash
-from ivalue._device_text import DEVICE_TYPES, MAX_INDEX
+from ivalue._device.device import device_hash
+from ivalue._device.spelling import DEVICE_TYPES, MAX_INDEX
 from tests.support import python, repickled
 
 any_device = st.builds(Device, st.sampled_from(DEVICE_TYPES), st.none() | st.integers(0, MAX_INDEX))

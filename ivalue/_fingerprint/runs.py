@@ -11,7 +11,7 @@ from operator import length_hint
 from types import NoneType
 from typing import Any, Final, TypeAlias
 
-from ivalue._device import Device
+from ivalue._device.device import Device
 
 # Anything longer gets a digest, so that it is read once however often it is there.
 LONGEST_TEXT: Final = 1024

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Self
 
-from ivalue._display import clip
+from ivalue._support.display import clip
 
 
 class Error(Exception):

@@ -8,9 +8,9 @@ from typing import Any, Final, TypeVar, overload
 
 from typing_extensions import TypeForm
 
-from dict_runtime._dict import Dict
-from dict_runtime._entries import plain_dict
-from dict_runtime._list import List
+from dict_runtime._containers.dict import Dict
+from dict_runtime._containers.entries import plain_dict
+from dict_runtime._containers.list import List
 from ivalue import (
     DictType,
     Error,
@@ -24,14 +24,14 @@ from ivalue import (
     VariadicTupleType,
     as_type,
 )
-from ivalue._check import checker, tuple_like
-from ivalue._display import show
-from ivalue._infer import type_of
+from ivalue._check.mismatch import mismatch, most_telling
+from ivalue._check.rules import checker, tuple_like
 from ivalue._keys import is_key_type
-from ivalue._mismatch import mismatch, most_telling
-from ivalue._tags import Box
-from ivalue._types import ANY, alternatives
-from ivalue._walk import Walk, all_are, each, each_key, flatten
+from ivalue._support.display import show
+from ivalue._support.walk import Walk, all_are, each, each_key, flatten
+from ivalue._types.infer import type_of
+from ivalue._types.model import ANY, alternatives
+from ivalue._variants import Box
 
 T = TypeVar("T")
 

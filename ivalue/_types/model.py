@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, final
 
 from attrs import field, frozen
 
-from ivalue._display import Showable, clip, describe
-from ivalue._errors import InvalidValueError, TypeMismatchError
-from ivalue._intern import Interner
-from ivalue._walk import MAX_DEPTH, too_deep
+from ivalue._support.display import Showable, clip, describe
+from ivalue._support.errors import InvalidValueError, TypeMismatchError
+from ivalue._support.intern import Interner
+from ivalue._support.walk import MAX_DEPTH, too_deep
 
 MAX_PARTS: Final = 1_000_000
 

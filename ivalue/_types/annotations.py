@@ -5,12 +5,13 @@ import typing
 from functools import lru_cache
 from typing import Any, Final, ForwardRef, TypeVar, get_args, get_origin
 
-from ivalue._device import Device
-from ivalue._display import clip, describe, show
-from ivalue._errors import TypeMismatchError
-from ivalue._extras import derives_from
+from ivalue._device.device import Device
+from ivalue._support.display import clip, describe, show
+from ivalue._support.errors import TypeMismatchError
+from ivalue._support.extras import derives_from
+from ivalue._support.walk import MAX_DEPTH, too_deep
 from ivalue._tensor import speaks_dlpack
-from ivalue._types import (
+from ivalue._types.model import (
     ANY,
     BOOL,
     COMPLEX,
@@ -29,7 +30,6 @@ from ivalue._types import (
     VariadicTupleType,
     union_of,
 )
-from ivalue._walk import MAX_DEPTH, too_deep
 
 SCALAR_TYPES: Final[dict[type, Type]] = {
     types.NoneType: NONE,

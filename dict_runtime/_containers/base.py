@@ -3,12 +3,12 @@
 import copy
 from typing import Any, ClassVar, Final, Self
 
-from dict_runtime._subscript import generic_base, is_generated, subscript
+from dict_runtime._containers.subscript import generic_base, is_generated, subscript
 from ivalue import Type, TypeMismatchError
-from ivalue._annotations import SCALAR_TYPES
-from ivalue._check import is_plain_container
-from ivalue._display import path_step
-from ivalue._types import Typed
+from ivalue._check.rules import is_plain_container
+from ivalue._support.display import path_step
+from ivalue._types.annotations import SCALAR_TYPES
+from ivalue._types.model import Typed
 
 # Slots of ours that hold only what can be worked out again. They are never copied or pickled.
 _CACHES: Final = ("_oldest_keys", "_source_index")

@@ -4,11 +4,12 @@ from functools import lru_cache
 from types import EllipsisType
 from typing import Final
 
-from ivalue._display import show
-from ivalue._errors import Error, ParseError, did_you_mean
 from ivalue._keys import require_key_type
-from ivalue._scanner import Scanner
-from ivalue._types import (
+from ivalue._support.display import show
+from ivalue._support.errors import Error, ParseError, did_you_mean
+from ivalue._support.scanner import Scanner
+from ivalue._support.walk import MAX_DEPTH, too_deep
+from ivalue._types.model import (
     ANY,
     BOOL,
     COMPLEX,
@@ -26,7 +27,6 @@ from ivalue._types import (
     VariadicTupleType,
     union_of,
 )
-from ivalue._walk import MAX_DEPTH, too_deep
 
 _SIMPLE: Final[dict[str, Type]] = {
     **{str(type): type for type in (NONE, BOOL, INT, FLOAT, COMPLEX, STR, DEVICE, TENSOR, ANY)},

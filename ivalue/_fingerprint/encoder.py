@@ -9,11 +9,8 @@ from enum import Enum
 from hashlib import sha256
 from typing import Any, Final
 
-from ivalue._arrays import contents, dtype_name
-from ivalue._display import describe
-from ivalue._errors import Error, TypeMismatchError
-from ivalue._extras import derives_from
-from ivalue._runs import (
+from ivalue._fingerprint.arrays import contents, dtype_name
+from ivalue._fingerprint.runs import (
     LONGEST_ROW,
     LONGEST_TEXT,
     SCALARS,
@@ -23,9 +20,12 @@ from ivalue._runs import (
     has_rows,
     pack_run,
 )
-from ivalue._tags import TAGS, Tag, classify, int64
-from ivalue._types import Type, Typed, class_name, class_names
-from ivalue._walk import Walk, each
+from ivalue._support.display import describe
+from ivalue._support.errors import Error, TypeMismatchError
+from ivalue._support.extras import derives_from
+from ivalue._support.walk import Walk, each
+from ivalue._types.model import Type, Typed, class_name, class_names
+from ivalue._variants import TAGS, Tag, classify, int64
 
 _CONTAINERS: Final = frozenset({tuple, list, dict})
 _from_big_endian: Final = int.from_bytes

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, Final, TypeAlias
 
-from ivalue._walk import all_are, each, each_key
+from ivalue._support.walk import all_are, each, each_key
 
 Together: TypeAlias = Callable[[type, Collection[Any]], bool]
 

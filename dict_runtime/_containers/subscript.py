@@ -8,7 +8,7 @@ from types import GenericAlias
 from typing import Any, ForwardRef, Literal, TypeVar, get_args, get_origin
 
 from ivalue import Type, TypeMismatchError, as_type
-from ivalue._intern import Interner
+from ivalue._support.intern import Interner
 
 
 class Subscripted(ABCMeta):
@@ -81,7 +81,7 @@ def _generate(origin: Any, types: tuple[Type, ...]) -> type:
         bases, namespace = (origin, base), {"__module__": origin.__module__}
     else:
         bases, namespace = origin._blueprint(*types)
-        namespace["__module__"] = __package__
+        namespace["__module__"] = "dict_runtime"
     spelling = f"[{', '.join(map(str, types))}]"
     namespace |= {
         "__slots__": (),

@@ -5,22 +5,22 @@ from itertools import islice
 from reprlib import recursive_repr
 from typing import Any, ClassVar, Final, Self, TypeVar, overload
 
-from dict_runtime._container import Container
-from dict_runtime._entries import (
+from dict_runtime._containers.base import Container
+from dict_runtime._containers.entries import (
     SupportsKeysAndGetItem,
     columns,
     is_ordinary_dict,
     keys_would_merge,
 )
-from dict_runtime._generic_dict import GenericDict
-from dict_runtime._subscript import subscript
-from dict_runtime._token_keys import TokenKeys
+from dict_runtime._containers.generic_dict import GenericDict
+from dict_runtime._containers.subscript import subscript
+from dict_runtime._containers.token_keys import TokenKeys
 from ivalue import DictType, Error, Key, NotFoundError, Type
-from ivalue._check import checker
-from ivalue._checker import Checker
-from ivalue._display import clip, show
+from ivalue._check.checker import Checker
+from ivalue._check.rules import checker
 from ivalue._identity import from_token
 from ivalue._keys import key_checker, key_finder, needs_tokens
+from ivalue._support.display import clip, show
 
 K = TypeVar("K", bound=Key)
 V = TypeVar("V")

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Any, Final
 
-from ivalue._annotations import SCALAR_TYPES
-from ivalue._check import checker
-from ivalue._tags import TAGS, Tag, classify
-from ivalue._types import (
+from ivalue._check.rules import checker
+from ivalue._support.walk import Walk, all_are, each, flatten
+from ivalue._types.annotations import SCALAR_TYPES
+from ivalue._types.model import (
     ANY,
     TENSOR,
     DictType,
@@ -20,7 +20,7 @@ from ivalue._types import (
     VariadicTupleType,
     union_of,
 )
-from ivalue._walk import Walk, all_are, each, flatten
+from ivalue._variants import TAGS, Tag, classify
 
 _SIMPLE: Final = {TAGS[cls]: type for cls, type in SCALAR_TYPES.items()} | {Tag.TENSOR: TENSOR}
 _SCALARS: Final = checker(union_of(SCALAR_TYPES.values()))

@@ -6,10 +6,10 @@ from functools import lru_cache
 from types import NoneType
 from typing import Any, Final
 
-from ivalue._device import Device, is_numpy_integer, is_torch_device
-from ivalue._display import Showable, show
-from ivalue._errors import InvalidValueError
-from ivalue._extras import derives_from
+from ivalue._device.device import Device, is_numpy_integer, is_torch_device
+from ivalue._support.display import Showable, show
+from ivalue._support.errors import InvalidValueError
+from ivalue._support.extras import derives_from
 from ivalue._tensor import speaks_dlpack
 
 

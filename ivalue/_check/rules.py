@@ -5,13 +5,13 @@ from functools import lru_cache
 from operator import countOf, is_, itemgetter
 from typing import Any, Final
 
-from ivalue._annotations import SCALAR_TYPES
-from ivalue._checker import Checker
-from ivalue._display import describe, path_step
-from ivalue._errors import Error, TypeMismatchError
-from ivalue._mismatch import mismatch, most_telling
-from ivalue._tags import TAGS, Box, Tag, classify
-from ivalue._types import (
+from ivalue._check.checker import Checker
+from ivalue._check.mismatch import mismatch, most_telling
+from ivalue._support.display import describe, path_step
+from ivalue._support.errors import Error, TypeMismatchError
+from ivalue._support.walk import each, flatten
+from ivalue._types.annotations import SCALAR_TYPES
+from ivalue._types.model import (
     ANY,
     TENSOR,
     DictType,
@@ -23,7 +23,7 @@ from ivalue._types import (
     UnionType,
     VariadicTupleType,
 )
-from ivalue._walk import each, flatten
+from ivalue._variants import TAGS, Box, Tag, classify
 
 _MAX_LEARNT: Final = 32
 _SCALAR_CLASSES: Final = {type: cls for cls, type in SCALAR_TYPES.items()}

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Protocol, TypeGuard, TypeVar
 
-from dict_runtime._token_keys import TokenKeys
+from dict_runtime._containers.token_keys import TokenKeys
 from ivalue import InvalidValueError, TypeMismatchError
-from ivalue._display import describe
 from ivalue._identity import from_token
+from ivalue._support.display import describe
 
 K = TypeVar("K")
 V_co = TypeVar("V_co", covariant=True)

@@ -15,11 +15,11 @@ from typing import (
     overload,
 )
 
-from ivalue._device_text import DEVICE_TYPES, MAX_INDEX, read_leniently, read_strictly, spell
-from ivalue._display import Showable, describe, show
-from ivalue._errors import InvalidValueError, TypeMismatchError
-from ivalue._extras import derives_from, require
-from ivalue._intern import Interner
+from ivalue._device.spelling import DEVICE_TYPES, MAX_INDEX, read_leniently, read_strictly, spell
+from ivalue._support.display import Showable, describe, show
+from ivalue._support.errors import InvalidValueError, TypeMismatchError
+from ivalue._support.extras import derives_from, require
+from ivalue._support.intern import Interner
 
 MAX_TORCH_INDEX: Final = 127
 

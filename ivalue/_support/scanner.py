@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from ivalue._display import describe, show
-from ivalue._errors import ParseError, TypeMismatchError
+from ivalue._support.display import describe, show
+from ivalue._support.errors import ParseError, TypeMismatchError
 
 T = TypeVar("T")
 

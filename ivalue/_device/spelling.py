@@ -2,8 +2,8 @@
 
 import re
 
-from ivalue._display import show
-from ivalue._errors import ParseError, nearest
+from ivalue._support.display import show
+from ivalue._support.errors import ParseError, nearest
 
 # A type's position is torch's number for it, and is part of the device hash.
 DEVICE_TYPES = (

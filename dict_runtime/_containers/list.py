@@ -7,11 +7,11 @@ from operator import index as as_index
 from reprlib import recursive_repr
 from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar, overload
 
-from dict_runtime._container import Container
-from dict_runtime._subscript import subscript
+from dict_runtime._containers.base import Container
+from dict_runtime._containers.subscript import subscript
 from ivalue import Error, ListType, Type
-from ivalue._check import checker
-from ivalue._checker import Checker
+from ivalue._check.checker import Checker
+from ivalue._check.rules import checker
 
 T = TypeVar("T")
 

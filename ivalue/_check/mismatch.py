@@ -1,9 +1,9 @@
 """The error for a value of the wrong type."""
 
-from ivalue._display import describe, show
-from ivalue._errors import Error, TypeMismatchError
-from ivalue._tags import Box
-from ivalue._types import DEVICE, DictType, ListType, Type, TypeVariable, alternatives
+from ivalue._support.display import describe, show
+from ivalue._support.errors import Error, TypeMismatchError
+from ivalue._types.model import DEVICE, DictType, ListType, Type, TypeVariable, alternatives
+from ivalue._variants import Box
 
 
 def mismatch(expected: Type, value: object) -> TypeMismatchError:

@@ -5,13 +5,13 @@ from typing import Any, Final, TypeVar
 
 from typing_extensions import TypeForm
 
-from dict_runtime._entries import columns
+from dict_runtime._containers.entries import columns
 from ivalue import IValue, Type, TypeMismatchError, as_type
-from ivalue._display import describe, show
 from ivalue._ivalue import box
 from ivalue._keys import takes_boxes
-from ivalue._tags import Box
-from ivalue._types import DictType, OpaqueType, Typed
+from ivalue._support.display import describe, show
+from ivalue._types.model import DictType, OpaqueType, Typed
+from ivalue._variants import Box
 
 D = TypeVar("D", bound=dict[Any, Any])
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from itertools import chain, groupby
 from typing import Any, Final, TypeVar
 
-from ivalue._display import path_step
-from ivalue._errors import Error, InvalidValueError
+from ivalue._support.display import path_step
+from ivalue._support.errors import Error, InvalidValueError
 
 MAX_DEPTH: Final = 100
 

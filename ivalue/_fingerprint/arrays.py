@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
-from ivalue._device import Device
-from ivalue._errors import InvalidValueError, TypeMismatchError
-from ivalue._extras import derives_from, require
-from ivalue._types import class_name
+from ivalue._device.device import Device
+from ivalue._support.errors import InvalidValueError, TypeMismatchError
+from ivalue._support.extras import derives_from, require
+from ivalue._types.model import class_name
 
 _DLPACK_CPU: Final = 1
 _PLAIN: Final = ("numpy.ndarray", "numpy.memmap", "torch.Tensor", "torch.nn.parameter.Parameter")

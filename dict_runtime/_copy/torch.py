@@ -4,18 +4,18 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any
 
-from dict_runtime._convert import convert
-from dict_runtime._dict import Dict
-from dict_runtime._entries import plain_dict
-from dict_runtime._list import List
+from dict_runtime._containers.dict import Dict
+from dict_runtime._containers.entries import plain_dict
+from dict_runtime._containers.list import List
+from dict_runtime._copy.convert import convert
 from ivalue import Device, Error, InvalidValueError, Tag
-from ivalue._check import checker, tuple_like
-from ivalue._device import is_torch_device
-from ivalue._display import describe
-from ivalue._extras import derives_from, require
-from ivalue._tags import builtin_scalar, classify
-from ivalue._type_parser import parse_type
-from ivalue._walk import Walk, each, each_key, flatten
+from ivalue._check.rules import checker, tuple_like
+from ivalue._device.device import is_torch_device
+from ivalue._support.display import describe
+from ivalue._support.extras import derives_from, require
+from ivalue._support.walk import Walk, each, each_key, flatten
+from ivalue._types.parser import parse_type
+from ivalue._variants import builtin_scalar, classify
 
 _UNCHANGED = checker(parse_type("Union[None, bool, number, str]"))
 

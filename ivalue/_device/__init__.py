@@ -1,0 +1,1 @@
+"""Device, and how devices are spelt."""

@@ -1,0 +1,1 @@
+"""Fingerprints: the frozen encoding, and how values are read for it."""
