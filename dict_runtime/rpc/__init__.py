@@ -1,8 +1,8 @@
 """Device maps for PyTorch RPC: one map, or a whole cluster's."""
 
+from dict_runtime._containers.device_map import DeviceMap, DeviceMapError
 from dict_runtime.rpc._cluster import Cluster, Route
-from dict_runtime.rpc._device_map import DeviceMap
-from dict_runtime.rpc._errors import ClusterError, ClusterFileError, DeviceMapError
+from dict_runtime.rpc._errors import ClusterError, ClusterFileError
 from dict_runtime.rpc._problems import Problem
 from dict_runtime.rpc._worker import Worker
 from ivalue._support.publish import publish

@@ -6,8 +6,8 @@ from os import PathLike, fspath
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self, overload
 
+from dict_runtime._containers.device_map import CPU, DeviceMap, Entries, Written, endpoint
 from dict_runtime.rpc._checks import device_fault, find_problems
-from dict_runtime.rpc._device_map import CPU, DeviceMap, Entries, Written, endpoint
 from dict_runtime.rpc._errors import ClusterError, ClusterFileError
 from dict_runtime.rpc._link import DERIVED, Link
 from dict_runtime.rpc._names import label, plural

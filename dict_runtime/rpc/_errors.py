@@ -1,10 +1,6 @@
-"""The errors of device maps and clusters."""
+"""The errors of clusters."""
 
 from ivalue import InvalidValueError
-
-
-class DeviceMapError(InvalidValueError):
-    """Entries that no one-to-one map can hold."""
 
 
 class ClusterError(InvalidValueError):

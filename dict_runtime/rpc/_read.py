@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Final
 
-from dict_runtime.rpc._device_map import DeviceMap
+from dict_runtime._containers.device_map import DeviceMap
 from dict_runtime.rpc._errors import ClusterFileError
 from dict_runtime.rpc._file import RepeatedKey
 from dict_runtime.rpc._link import DERIVED, Link

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from attrs import frozen
 
-from dict_runtime.rpc._device_map import CPU, endpoint
+from dict_runtime._containers.device_map import CPU, endpoint
 from dict_runtime.rpc._errors import ClusterError
 from dict_runtime.rpc._names import natural_key
 from dict_runtime.rpc._visible import read_visible

@@ -9,5 +9,5 @@ def publish(namespace: dict[str, Any]) -> None:
     package = namespace["__name__"]
     for name in namespace["__all__"]:
         member = namespace[name]
-        if isinstance(member, type | FunctionType) and member.__module__.startswith(f"{package}._"):
+        if isinstance(member, type | FunctionType) and "._" in member.__module__:
             member.__module__ = package

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Final, Protocol, Self, TypeAlias, TypeVar
 
 from dict_runtime._containers.dict import Dict
 from dict_runtime._containers.entries import columns
-from dict_runtime.rpc._errors import DeviceMapError
-from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
+from ivalue import Device, DeviceLike, Error, InvalidValueError, NotFoundError, TypeMismatchError
 from ivalue._check.checker import Checker
 from ivalue._device.device import is_integer, is_torch_device
 from ivalue._device.spelling import MAX_INDEX
@@ -22,6 +21,10 @@ CPU: Final = Device("cpu")
 # A write reads the map before it changes it. Writes are rare and short, so one lock serves all.
 _writing: Final = RLock()
 _lookup: Final[Callable[..., Any]] = dict.get
+
+
+class DeviceMapError(InvalidValueError):
+    """Entries that no one-to-one map can hold."""
 
 
 class SupportsItems(Protocol):
