@@ -13,7 +13,7 @@ from ivalue._device.device import Device
 from ivalue._support.display import describe
 from ivalue._support.errors import InvalidValueError, TypeMismatchError
 from ivalue._support.walk import MAX_DEPTH, Walk, too_deep
-from ivalue._variants import TAGS, Tag, builtin_scalar, classify
+from ivalue._variants import Tag, builtin_scalar, classify
 
 # No value of another variant equals one of these, so each is its own token.
 OWN_TOKENS: Final = frozenset({NoneType, int, str, Device})
@@ -21,8 +21,6 @@ _NUMBERS: Final = frozenset({bool, float, complex})
 
 # A bound method keeps its object alive, and hashes and compares by the object's identity, in C.
 identity_token: Final = partial(MethodType, id)
-
-_BUILTINS: Final = {tag: cls for cls, tag in TAGS.items()}
 
 
 class _NaNToken:
@@ -45,13 +43,12 @@ def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
         return value
     if cls in _NUMBERS and value == value:
         return (cls, value)  # the class tells 1.0 from 1, and from True
-    tag, payload = classify(value)
-    builtin = _BUILTINS.get(tag)
-    if builtin is None:  # a tensor or an object
+    (_, builtin, _, equality), payload = classify(value)
+    if equality == "identity":
         return identity_token(payload)
     if builtin is tuple:
         return _tuple_token(payload, storing, depth + 1)
-    if builtin is list or builtin is dict:
+    if equality == "members":
         raise TypeMismatchError(f"{describe(payload)} is unhashable, so it cannot be a key")
     if not _compares_as(builtin, payload):
         payload = builtin_scalar(payload)
@@ -81,18 +78,15 @@ def as_builtin_tuple(members: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def equal(left: object, right: object, walk: Walk | None = None) -> bool:
     """Whether two values are equal as IValues."""
-    (tag, left), (other_tag, right) = classify(left), classify(right)
-    if tag is not other_tag:
+    (kind, left), (other_kind, right) = classify(left), classify(right)
+    if kind is not other_kind:
         return False
-    if tag not in _CONTAINERS:
+    if kind.equality != "members":
         return bool(token(left) == token(right))
-    if left is right and tag is not Tag.TUPLE:
+    if left is right and kind.tag is not Tag.TUPLE:
         return True
     walk = walk or Walk()
     return walk.enter(partial(_equal_members, walk, right), left, id(right))
-
-
-_CONTAINERS: Final = frozenset({Tag.TUPLE, Tag.LIST, Tag.DICT})
 
 
 def _equal_members(walk: Walk, right: Any, left: Any, _: int) -> bool:

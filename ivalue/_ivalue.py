@@ -1,6 +1,7 @@
 """IValue: a tagged union of all the values that an interpreter handles."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Final, Generic, Self, TypeAlias, TypeVar, final
 
@@ -15,7 +16,7 @@ from ivalue._tensor import Tensor
 from ivalue._types.annotations import as_type
 from ivalue._types.infer import type_of
 from ivalue._types.model import Type
-from ivalue._variants import Box, Tag, classify, reading
+from ivalue._variants import Box, Tag, classify, classify_class
 
 T = TypeVar("T")
 
@@ -246,29 +247,22 @@ Variant: TypeAlias = (
 )
 
 
-# The variant of each class that has been met, or None if its instances are not their own payloads.
-_BY_CLASS: Final[dict[type, type[IValue] | None]] = {}
-
-
-def _meet(cls: type) -> type[IValue] | None:
-    tag, to_payload = reading(cls)
-    if len(_BY_CLASS) >= 1024:
-        _BY_CLASS.clear()
-    variant = _BY_CLASS[cls] = _BY_TAG[tag] if tag and (cls is int or not to_payload) else None
-    return variant
+@lru_cache(maxsize=1024)
+def _variant_holding(cls: type) -> type[IValue] | None:
+    """The variant that takes every instance of `cls` as it is, if there is one."""
+    kind, to_payload = classify_class(cls)
+    return None if to_payload or issubclass(cls, Box) else _BY_TAG[kind.tag]
 
 
 def box(value: Any) -> IValue:
     """`IValue(value)`, without the cost of calling a class."""
-    try:
-        variant = _BY_CLASS[type(value)]
-    except KeyError:
-        variant = _meet(type(value))
-    if variant is None or (variant is IntValue and value.bit_length() > 63):
+    cls: type = type(value)
+    variant = IntValue if cls is int and value.bit_length() < 64 else _variant_holding(cls)
+    if variant is None:
         if isinstance(value, IValue):
             return value
-        tag, value = classify(value)
-        variant = _BY_TAG[tag]
+        kind, value = classify(value)
+        variant = _BY_TAG[kind.tag]
     made = _allocate(variant)
     made._value = value
     return made

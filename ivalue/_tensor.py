@@ -2,6 +2,8 @@
 
 from typing import Protocol, runtime_checkable
 
+from ivalue._support.extras import derives_from
+
 
 @runtime_checkable
 class Tensor(Protocol):
@@ -13,5 +15,6 @@ class Tensor(Protocol):
         ...
 
 
-def speaks_dlpack(cls: type) -> bool:
-    return hasattr(cls, "__dlpack_device__")
+def is_tensor_class(cls: type) -> bool:
+    # jax.Array is abstract: only the classes under it speak DLPack.
+    return hasattr(cls, "__dlpack_device__") or derives_from(cls, "jax", "Array")

@@ -1,16 +1,31 @@
-"""Which variant a Python object belongs to, and what its payload is."""
+"""The table of variants, and which variant a Python class belongs to."""
 
 from collections.abc import Callable
 from enum import Enum
 from functools import lru_cache
 from types import NoneType
-from typing import Any, Final
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from ivalue._device.device import Device, is_numpy_integer, is_torch_device
 from ivalue._support.display import Showable, show
 from ivalue._support.errors import InvalidValueError
 from ivalue._support.extras import derives_from
-from ivalue._tensor import speaks_dlpack
+from ivalue._tensor import Tensor, is_tensor_class
+from ivalue._types.model import (
+    ANY,
+    BOOL,
+    COMPLEX,
+    DEVICE,
+    FLOAT,
+    INT,
+    NONE,
+    STR,
+    TENSOR,
+    DictType,
+    ListType,
+    Type,
+    VariadicTupleType,
+)
 
 
 class Tag(Enum):
@@ -32,8 +47,36 @@ class Tag(Enum):
     __hash__ = object.__hash__  # Enum's own runs Python code, and tags key our tables
 
 
+class Kind(NamedTuple):
+    """One variant."""
+
+    tag: Tag
+    cls: type[Any]  # of its payloads
+    type: Type  # what `cls` means as an annotation
+    equality: Literal["value", "identity", "members"]
+
+
+KINDS: Final = (
+    Kind(Tag.NONE, NoneType, NONE, "value"),
+    Kind(Tag.BOOL, bool, BOOL, "value"),  # before int, of which it is a subclass
+    Kind(Tag.INT, int, INT, "value"),
+    Kind(Tag.DOUBLE, float, FLOAT, "value"),
+    Kind(Tag.COMPLEX, complex, COMPLEX, "value"),
+    Kind(Tag.STRING, str, STR, "value"),
+    Kind(Tag.DEVICE, Device, DEVICE, "value"),
+    Kind(Tag.TUPLE, tuple, VariadicTupleType(ANY), "members"),
+    Kind(Tag.LIST, list, ListType(ANY, plain=True), "members"),
+    Kind(Tag.DICT, dict, DictType(ANY, ANY, plain=True), "members"),
+    Kind(Tag.TENSOR, Tensor, TENSOR, "identity"),
+    Kind(Tag.OBJECT, object, ANY, "identity"),
+)
+SCALARS: Final = {kind.cls: kind for kind in KINDS if kind.equality == "value"}
+
+ToPayload: TypeAlias = Callable[[Any], Any] | None
+
+
 class Box(Showable):
-    """Stands for the payload that it holds: an IValue, or a GenericDict."""
+    """Stands for the payload in its `_value`: an IValue, or the boxed view of a container."""
 
     __slots__ = ("_value",)
     _value: Any
@@ -42,62 +85,40 @@ class Box(Showable):
         return f"{type(self).__name__}({show(self._value, depth - 1)})"
 
 
-TAGS: Final[dict[type, Tag]] = {
-    NoneType: Tag.NONE,
-    bool: Tag.BOOL,
-    int: Tag.INT,
-    float: Tag.DOUBLE,
-    complex: Tag.COMPLEX,
-    str: Tag.STRING,
-    Device: Tag.DEVICE,
-    tuple: Tag.TUPLE,
-    list: Tag.LIST,
-    dict: Tag.DICT,
-}
-
-# These read the builtin inside an instance of a subclass, whatever the subclass overrides.
-_AS_BUILTIN: Final[dict[type, Callable[[Any], Any]]] = {
-    int: int.__index__,
-    float: float.__float__,
-    complex: complex.__complex__,
-    str: str.__str__,
-}
-
-
-def classify(value: Any) -> tuple[Tag, Any]:
-    """The tag and payload of `value`.
+def classify(value: Any) -> tuple[Kind, Any]:
+    """The variant and the payload of `value`.
 
     The payload is `value` itself, except that a box is opened, a NumPy scalar becomes Python's,
     and a `torch.device` becomes a Device.
     """
+    if isinstance(value, Box):
+        value = value._value
     cls: type = type(value)
-    tag, to_payload = reading(cls)
-    if tag is None:
-        return classify(value._value)
-    return tag, value if to_payload is None else to_payload(value)
+    kind, to_payload = classify_class(cls)
+    return kind, value if to_payload is None else to_payload(value)
 
 
 @lru_cache(maxsize=1024)
-def reading(cls: type) -> tuple[Tag | None, Callable[[Any], Any] | None]:
-    """The tag of a class (None for a box), and the step to a payload if its instances need one."""
-    if issubclass(cls, Box):
-        return None, None
+def classify_class(cls: type) -> tuple[Kind, ToPayload]:
+    """The variant of a class, and the function that checks or converts its instances, if any."""
     if derives_from(cls, "numpy", "generic"):
-        return _numpy_reading(cls)
+        builtin, to_payload = _numpy_scalar(cls)
+        return classify_class(builtin)[0], to_payload
     if is_torch_device(cls):
-        return Tag.DEVICE, Device
-    for base, tag in TAGS.items():
-        if issubclass(cls, base):
-            return tag, int64 if base is int else None
-    return Tag.TENSOR if speaks_dlpack(cls) else Tag.OBJECT, None
+        return SCALARS[Device], Device
+    kind = next(kind for kind in KINDS if _belongs_to(cls, kind))
+    return kind, int64 if kind.cls is int else None
 
 
 def builtin_scalar(payload: Any) -> Any:
-    """A payload without its subclass, if it is a number or a string: an IntEnum's int."""
-    for base, read in _AS_BUILTIN.items():
-        if isinstance(payload, base) and not isinstance(payload, bool):
-            return read(payload)
-    return payload
+    """A number or a string without its subclass, whatever that overrides: an IntEnum's int."""
+    if isinstance(payload, int):
+        return payload if isinstance(payload, bool) else int.__index__(payload)
+    if isinstance(payload, float):
+        return float.__float__(payload)
+    if isinstance(payload, complex):
+        return complex.__complex__(payload)
+    return str.__str__(payload) if isinstance(payload, str) else payload
 
 
 def int64(value: int) -> int:
@@ -106,16 +127,20 @@ def int64(value: int) -> int:
     return value
 
 
-def _numpy_reading(cls: type) -> tuple[Tag, Callable[[Any], Any] | None]:
+def _belongs_to(cls: type, kind: Kind) -> bool:
+    return is_tensor_class(cls) if kind.cls is Tensor else issubclass(cls, kind.cls)
+
+
+def _numpy_scalar(cls: type) -> tuple[type, ToPayload]:
     if is_numpy_integer(cls):
-        return Tag.INT, lambda value: int64(int(value))
+        return int, lambda value: int64(int(value))
     if derives_from(cls, "numpy", "floating"):
-        return Tag.DOUBLE, _double
+        return float, _double
     if derives_from(cls, "numpy", "complexfloating"):
-        return Tag.COMPLEX, lambda value: complex(_double(value.real), _double(value.imag))
+        return complex, lambda value: complex(_double(value.real), _double(value.imag))
     if derives_from(cls, "numpy", "bool_"):
-        return Tag.BOOL, bool
-    return (Tag.STRING, str.__str__) if issubclass(cls, str) else (Tag.OBJECT, None)
+        return bool, bool
+    return (str, str.__str__) if issubclass(cls, str) else (object, None)
 
 
 def _double(value: Any) -> float:

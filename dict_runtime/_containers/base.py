@@ -7,8 +7,8 @@ from dict_runtime._containers.subscript import generic_base, is_generated, subsc
 from ivalue import Type, TypeMismatchError
 from ivalue._check.rules import is_plain_container
 from ivalue._support.display import path_step
-from ivalue._types.annotations import SCALAR_TYPES
 from ivalue._types.model import Typed
+from ivalue._variants import SCALARS
 
 # Slots of ours that hold only what can be worked out again. They are never copied or pickled.
 _CACHES: Final = ("_oldest_keys", "_source_index")
@@ -57,7 +57,7 @@ class Container(Typed):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if self._stateless:
             twin = copy.copy(self)  # test the copy, which no other thread can change
-            if twin._classes() <= SCALAR_TYPES.keys():
+            if twin._classes() <= SCALARS.keys():
                 return twin
         # The usual way, by `__reduce__`, which a subclass may have changed.
         recipe: Any = self.__reduce_ex__(4)

@@ -2,12 +2,12 @@
 
 import copyreg
 from abc import ABCMeta
-from functools import lru_cache
 from operator import getitem
 from types import GenericAlias
 from typing import Any, ForwardRef, Literal, TypeVar, get_args, get_origin
 
 from ivalue import Type, TypeMismatchError, as_type
+from ivalue._support.cache import cached
 from ivalue._support.intern import Interner
 
 
@@ -42,20 +42,13 @@ class Template(GenericAlias):
 _classes: Interner[type] = Interner()
 
 
-def subscript(origin: Any, parameters: object) -> Any:
-    """`origin[parameters]`."""
-    try:
-        return _subscript_cached(origin, parameters)
-    except TypeError:  # perhaps only unhashable, as `Annotated[int, []]` is
-        pass
-    return _subscript(origin, parameters)
-
-
 def is_generated(cls: type) -> bool:
     return "_subscript" in vars(cls)
 
 
-def _subscript(origin: Any, given: object) -> Any:
+@cached
+def subscript(origin: Any, given: object) -> Any:
+    """`origin[given]`."""
     parameters = given if isinstance(given, tuple) else (given,)
     variables = _variables(origin)
     if len(parameters) != len(variables):
@@ -68,9 +61,6 @@ def _subscript(origin: Any, given: object) -> Any:
         return GenericAlias(origin, parameters)
     types = tuple(map(as_type, parameters))
     return _classes.get((origin, types)) or _classes.add((origin, types), _generate(origin, types))
-
-
-_subscript_cached = lru_cache(maxsize=256)(_subscript)
 
 
 def _generate(origin: Any, types: tuple[Type, ...]) -> type:

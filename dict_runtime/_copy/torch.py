@@ -73,7 +73,7 @@ class _ToTorch(_Bridge):
         return issubclass(cls, list)
 
     def cross(self, value: Any) -> Any:
-        tag, payload = classify(value)
+        (tag, *_), payload = classify(value)
         if tag is Tag.DEVICE:
             return payload.to_torch()
         if tag is Tag.TENSOR:

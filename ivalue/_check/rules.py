@@ -10,7 +10,6 @@ from ivalue._check.mismatch import mismatch, most_telling
 from ivalue._support.display import describe, path_step
 from ivalue._support.errors import Error, TypeMismatchError
 from ivalue._support.walk import each, flatten
-from ivalue._types.annotations import SCALAR_TYPES
 from ivalue._types.model import (
     ANY,
     TENSOR,
@@ -23,10 +22,10 @@ from ivalue._types.model import (
     UnionType,
     VariadicTupleType,
 )
-from ivalue._variants import TAGS, Box, Tag, classify
+from ivalue._variants import SCALARS, Box, Tag, classify
 
 _MAX_LEARNT: Final = 32
-_SCALAR_CLASSES: Final = {type: cls for cls, type in SCALAR_TYPES.items()}
+_SCALAR_CLASSES: Final = {kind.type: cls for cls, kind in SCALARS.items()}
 _NARROWER: Final[dict[type, tuple[Tag, ...]]] = {float: (Tag.INT,), complex: (Tag.INT, Tag.DOUBLE)}
 
 
@@ -48,7 +47,7 @@ def checker(expected: Type) -> Checker:
             return _opaque(expected, cls)
     if expected is TENSOR:
         return _by_class(
-            expected, lambda value: not isinstance(value, Box) and classify(value)[0] is Tag.TENSOR
+            expected, lambda value: not isinstance(value, Box) and classify(value)[0].type is TENSOR
         )
     return _any() if expected is ANY else _scalar(expected)
 
@@ -105,7 +104,7 @@ def _scalar(expected: Type) -> Checker:
     cls = _SCALAR_CLASSES.get(expected)
     if cls is None:
         raise TypeMismatchError(f"the type variable {expected} has no value; name a type here")
-    wanted, narrower = TAGS[cls], _NARROWER.get(cls, ())
+    wanted, narrower = SCALARS[cls].tag, _NARROWER.get(cls, ())
 
     def check(value: Any) -> Any:
         given: type = type(value)
@@ -114,7 +113,7 @@ def _scalar(expected: Type) -> Checker:
         if given is int and cls is not int:  # a float may hold it, though it is past 64 bits
             tag, payload = Tag.INT, value
         else:
-            tag, payload = classify(value)
+            (tag, *_), payload = classify(value)
         if isinstance(value, Box) or (tag is not wanted and tag not in narrower):
             raise mismatch(expected, value)
         return payload if tag is wanted else _widen(payload, cls)
@@ -132,7 +131,7 @@ def _widen(number: Any, cls: Any) -> object:
 
 
 def _any() -> Checker:
-    sure = set(TAGS)
+    sure = set(SCALARS)
 
     def check(value: Any) -> Any:
         if isinstance(value, Box):

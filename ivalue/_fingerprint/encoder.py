@@ -25,7 +25,7 @@ from ivalue._support.errors import Error, TypeMismatchError
 from ivalue._support.extras import derives_from
 from ivalue._support.walk import Walk, each
 from ivalue._types.model import Type, Typed, class_name, class_names
-from ivalue._variants import TAGS, Tag, classify, int64
+from ivalue._variants import Tag, classify, int64
 
 _CONTAINERS: Final = frozenset({tuple, list, dict})
 _from_big_endian: Final = int.from_bytes
@@ -70,7 +70,7 @@ class _Encoder(Walk):
             return int64(value) if cls is int else value
         if cls in _CONTAINERS:
             return self.enter(self._container, value)
-        tag, value = classify(value) if not isinstance(value, Enum) else (Tag.OBJECT, value)
+        (tag, *_), value = classify(value) if not isinstance(value, Enum) else ([Tag.OBJECT], value)
         if type(value) in SCALARS:
             return self._reduce(value)
         if isinstance(value, Enum):
@@ -137,7 +137,7 @@ def _is_only_storage(container: object) -> bool:
     cls = type(container)
     if isinstance(container, Typed):
         return not container.__getstate__()
-    return cls in TAGS or cls is OrderedDict or derives_from(cls, "torch", "Size")
+    return cls in _CONTAINERS or cls is OrderedDict or derives_from(cls, "torch", "Size")
 
 
 def _unstable(value: object, tag: Tag) -> TypeMismatchError:

@@ -2,24 +2,16 @@
 
 import types
 import typing
-from functools import lru_cache
-from typing import Any, Final, ForwardRef, TypeVar, get_args, get_origin
+from typing import Any, ForwardRef, TypeVar, get_args, get_origin
 
-from ivalue._device.device import Device
+from ivalue._support.cache import cached
 from ivalue._support.display import clip, describe, show
 from ivalue._support.errors import TypeMismatchError
-from ivalue._support.extras import derives_from
 from ivalue._support.walk import MAX_DEPTH, too_deep
-from ivalue._tensor import speaks_dlpack
 from ivalue._types.model import (
     ANY,
-    BOOL,
-    COMPLEX,
     DEVICE,
-    FLOAT,
-    INT,
     NONE,
-    STR,
     TENSOR,
     DictType,
     ListType,
@@ -30,31 +22,12 @@ from ivalue._types.model import (
     VariadicTupleType,
     union_of,
 )
-
-SCALAR_TYPES: Final[dict[type, Type]] = {
-    types.NoneType: NONE,
-    bool: BOOL,
-    int: INT,
-    float: FLOAT,
-    complex: COMPLEX,
-    str: STR,
-    Device: DEVICE,
-}
-_CLASSES: Final[dict[object, Type]] = {
-    Any: ANY,
-    object: ANY,
-    list: ListType(ANY, plain=True),
-    dict: DictType(ANY, ANY, plain=True),
-    tuple: VariadicTupleType(ANY),
-}
+from ivalue._variants import classify_class
 
 
+@cached
 def as_type(annotation: object) -> Type:
     """The Type that a Python annotation means. A Type is returned as it is."""
-    try:
-        return _read_cached(annotation)
-    except TypeError:  # perhaps only unhashable, as `Annotated[int, []]` is
-        pass
     return _read(annotation)
 
 
@@ -65,6 +38,8 @@ def _read(annotation: Any, depth: int = 0) -> Type:
         return annotation
     if annotation is None:
         return NONE
+    if annotation is Any:
+        return ANY
     if get_origin(annotation) is not None:
         return _read_subscript(annotation, depth)
     if isinstance(annotation, type):
@@ -83,9 +58,6 @@ def _read(annotation: Any, depth: int = 0) -> Type:
             f"expected a type, got the text {text}; drop the quotes, or use parse_type({text})"
         )
     raise TypeMismatchError(f"expected a type, got {describe(annotation)}")
-
-
-_read_cached = lru_cache(maxsize=1024)(_read)
 
 
 def _read_subscript(annotation: Any, depth: int) -> Type:
@@ -119,14 +91,12 @@ def _read_subscript(annotation: Any, depth: int) -> Type:
 
 
 def _read_class(cls: type) -> Type:
-    if known := SCALAR_TYPES.get(cls) or _CLASSES.get(cls):
-        return known
     if issubclass(cls, Typed) and "_ivalue_type" in vars(cls) and cls._ivalue_type:
         return cls._ivalue_type  # a subclass, which only inherits its type, is opaque
-    if speaks_dlpack(cls) and not derives_from(cls, "numpy", "generic"):
-        return TENSOR
-    if derives_from(cls, "jax", "Array"):  # abstract: only the classes under it speak DLPack
-        return TENSOR
+    kind = classify_class(cls)[0]
+    # A subclass, or a NumPy scalar, has methods that the variant's own class lacks: it is opaque.
+    if cls is kind.cls or kind.type in (DEVICE, TENSOR):
+        return kind.type
     try:
         isinstance(None, cls)
     except TypeError:  # a TypedDict, or a protocol that is not runtime_checkable

@@ -7,10 +7,8 @@ from typing import Any, Final
 
 from ivalue._check.rules import checker
 from ivalue._support.walk import Walk, all_are, each, flatten
-from ivalue._types.annotations import SCALAR_TYPES
 from ivalue._types.model import (
     ANY,
-    TENSOR,
     DictType,
     ListType,
     OpaqueType,
@@ -20,21 +18,18 @@ from ivalue._types.model import (
     VariadicTupleType,
     union_of,
 )
-from ivalue._variants import TAGS, Tag, classify
+from ivalue._variants import SCALARS, Tag, classify
 
-_SIMPLE: Final = {TAGS[cls]: type for cls, type in SCALAR_TYPES.items()} | {Tag.TENSOR: TENSOR}
-_SCALARS: Final = checker(union_of(SCALAR_TYPES.values()))
+_SCALARS: Final = checker(union_of(kind.type for kind in SCALARS.values()))
 _MOST_LENGTHS: Final = 3
 _EMPTY: Final = (ListType(ANY, plain=True), DictType(ANY, ANY, plain=True))
 
 
 def type_of(value: object, walk: Walk | None = None) -> Type:
     """The narrowest type of `value`. A plain list or dict gets its type from its contents."""
-    tag, payload = classify(value)
-    if simple := _SIMPLE.get(tag):
-        return simple
-    if tag is Tag.OBJECT:
-        return OpaqueType(type(payload))
+    kind, payload = classify(value)
+    if kind.equality != "members":
+        return OpaqueType(type(payload)) if kind.tag is Tag.OBJECT else kind.type
     if isinstance(payload, Typed) and payload._ivalue_type:
         return payload._ivalue_type
     walk = walk or Walk()
@@ -52,7 +47,7 @@ def _container_type(walk: Walk, container: Any) -> Type:
 
 def _common_type(walk: Walk, values: Collection[Any], keys: Iterable[Any] | None = None) -> Type:
     if _SCALARS.passes(values):
-        return union_of(SCALAR_TYPES[cls] for cls in set(map(type, values)))
+        return union_of(SCALARS[cls].type for cls in set(map(type, values)))
     if all_are(list, values) and _SCALARS.passes(members := flatten(values)):
         classes = set(map(type, members))
         if len(classes) == 1:  # every row has the type of any that is not empty

@@ -117,7 +117,8 @@ def test_typed_containers_are_under_plain_ones():
         (Dict[str, List[int]], "Dict[str, List[int]]"),
         (tuple[()], "Tuple[()]"),
         (list, "list[Any]"),
-        (torch.device, "device"),
+        (torch.device, "Device"),
+        (np.float32, "float32"),
         (TypeAliasType("Flipped", dict[U, T], type_params=(T, U))[int, str], "dict[str, int]"),
         (TypeAliasType("First", T, type_params=(T, U))[int, str], "int"),
         (
