@@ -10,8 +10,7 @@ from ivalue._check.rules import checker, tuple_checker
 from ivalue._device.device import Device
 from ivalue._identity import OWN_TOKENS, as_builtin_tuple, from_token, identity_token, token
 from ivalue._ivalue import IValue
-from ivalue._support.display import show
-from ivalue._support.errors import Error, TypeMismatchError
+from ivalue._support.errors import Error
 from ivalue._tensor import Tensor
 from ivalue._types.model import (
     ANY,
@@ -25,7 +24,6 @@ from ivalue._types.model import (
     OpaqueType,
     TupleType,
     Type,
-    TypeVariable,
     VariadicTupleType,
     alternatives,
 )
@@ -36,18 +34,6 @@ Key: TypeAlias = bool | int | float | complex | str | Device | Tensor | IValue |
 _BARE: Final = (BOOL, INT, FLOAT, COMPLEX, STR, DEVICE)
 _TOKENISED: Final = (TENSOR, ANY)
 SIMPLE_KEY_TYPES: Final = _BARE + _TOKENISED
-
-
-def is_key_type(type: Type) -> bool:
-    return not type.contains(lambda part: not _may_be_in_key(part))
-
-
-def require_key_type(type: Type) -> None:
-    if not is_key_type(type):
-        names = ", ".join(map(str, SIMPLE_KEY_TYPES))
-        raise TypeMismatchError(
-            f"{show(type)} cannot be a key type; keys are {names}, IValue, and tuples of these"
-        )
 
 
 def needs_tokens(key_type: Type) -> bool:
@@ -67,7 +53,6 @@ def _is_ivalue_type(type: Type) -> bool:
 @lru_cache(maxsize=1024)
 def key_checker(key_type: Type) -> Checker:
     """Checks a key, and returns what a Dict stores for it."""
-    require_key_type(key_type)
     if not needs_tokens(key_type):
         return _bare(key_type)
     if key_type is ANY:
@@ -93,12 +78,6 @@ def key_finder(key_type: Type) -> Callable[[Any], Hashable]:
             return None
 
     return find
-
-
-def _may_be_in_key(part: Type) -> bool:
-    if isinstance(part, TupleType | VariadicTupleType | TypeVariable):
-        return True
-    return part in SIMPLE_KEY_TYPES or _is_ivalue_type(part)
 
 
 def _bare(key_type: Type) -> Checker:

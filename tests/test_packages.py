@@ -55,3 +55,33 @@ def test_an_import_loads_no_more_than_it_needs(package, absent):
 def test_a_missing_extra_is_named():
     code = "import sys, ivalue; sys.modules['torch'] = None; ivalue.Device(0).to_torch()"
     assert "pip install torch" in python("-c", code, check=False).stderr
+
+
+INT, STR = ivalue.as_type(int), ivalue.as_type(str)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: ivalue.ListType(int), r"element: expected a Type, got type int; pass as_type"),
+        (lambda: ivalue.TupleType([INT, "str"]), "expected a Type, got str"),
+        (lambda: ivalue.DictType(ivalue.ListType(INT), INT), "cannot be a key type"),
+        (lambda: ivalue.SimpleType("foo"), "'foo' is not one of"),
+        (lambda: ivalue.TypeVariable("int"), "cannot name a type variable"),
+        (lambda: ivalue.OpaqueType(1), "expected a type"),
+        (lambda: ivalue.UnionType([INT, INT]), "two different members"),
+        (lambda: ivalue.Type(), "only a base class"),
+        (lambda: ops.Argument(int), "expected a Type"),
+        (lambda: ops.Schema("a::b", "", (INT,), ()), "expected an? Argument"),
+        (lambda: rpc.Worker(-5, 3, "x"), "GPUs a worker"),
+        (lambda: rpc.Worker(2, "0", ()), "visible '0' shows 1"),
+    ],
+)
+def test_a_constructor_keeps_its_invariants(make, message):
+    with pytest.raises(ivalue.Error, match=message):
+        make()
+
+
+def test_a_constructor_gives_the_normal_form():
+    assert ivalue.UnionType([STR, ivalue.as_type(int | str)]) is ivalue.as_type(int | str)
+    assert ivalue.TupleType([INT]) is ivalue.as_type(tuple[int])

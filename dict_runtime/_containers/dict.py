@@ -53,11 +53,12 @@ class Dict(Container, dict[K, V]):
 
     @staticmethod
     def _blueprint(key_type: Type, value_type: Type) -> tuple[tuple[type, ...], dict[str, object]]:
+        own_type = DictType(key_type, value_type)
         keys, values = key_checker(key_type), checker(value_type)
         namespace: dict[str, object] = {
             "key_type": key_type,
             "value_type": value_type,
-            "_ivalue_type": DictType(key_type, value_type),
+            "_ivalue_type": own_type,
             "_key_checker": keys,
             "_value_checker": values,
             "__setitem__": _checked_setitem(keys, values),

@@ -26,11 +26,10 @@ from ivalue import (
 )
 from ivalue._check.mismatch import mismatch, most_telling
 from ivalue._check.rules import checker, tuple_like
-from ivalue._keys import is_key_type
 from ivalue._support.display import show
 from ivalue._support.walk import Walk, all_are, each, each_key, flatten
 from ivalue._types.infer import type_of
-from ivalue._types.model import ANY, alternatives
+from ivalue._types.model import ANY, alternatives, is_key_type
 from ivalue._variants import Box
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from ivalue import DictType, ListType, OpaqueType, Type, TypeVariable, UnionType
+from ivalue import DictType, ListType, OpaqueType, Type, TypeMismatchError, TypeVariable, UnionType
 from ivalue._types.model import Typed, alternatives, union_of
 
 Bindings: TypeAlias = Mapping[str, Type]
@@ -14,7 +14,10 @@ def match(patterns: Sequence[Type], types: Sequence[Type]) -> Bindings | None:
     if len(patterns) != len(types):
         return None
     bindings = bind(zip(patterns, types))
-    fits = all(t.is_subtype_of(substitute(p, bindings)) for p, t in zip(patterns, types))
+    try:
+        fits = all(t.is_subtype_of(substitute(p, bindings)) for p, t in zip(patterns, types))
+    except TypeMismatchError:  # a variable for a key is bound to a type that cannot be one
+        return None
     return bindings if fits else None
 
 

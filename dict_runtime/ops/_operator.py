@@ -7,8 +7,7 @@ from dict_runtime.ops._binding import Bindings, substitute
 from dict_runtime.ops._boxing import Boxing, Kernel
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._stack import Stack
-from ivalue import DictType, Type
-from ivalue._keys import require_key_type
+from ivalue import Type
 
 
 @final
@@ -25,11 +24,12 @@ class Operator:
 
     else:
         # With `__call__` in a slot, a call goes straight to the wrapper for this arity.
-        __slots__ = ("__call__", "_bindings", "_kernel", "_schema", "_trusted")
+        __slots__ = ("__call__", "_bindings", "_kernel", "_result_types", "_schema", "_trusted")
 
     def __init__(self, schema: Schema, kernel: Kernel, bindings: Bindings, trusted: bool) -> None:
         self._schema, self._kernel, self._trusted = schema, kernel, trusted
         self._bindings = MappingProxyType(dict(bindings))
+        self._result_types = tuple(substitute(result.type, bindings) for result in schema.results)
         object.__setattr__(self, "__call__", Boxing(schema, kernel, bindings, trusted).boxed())
 
     @property
@@ -50,14 +50,10 @@ class Operator:
     @property
     def result_types(self) -> tuple[Type, ...]:
         """The types of the results, under `bindings`."""
-        return tuple(substitute(result.type, self._bindings) for result in self._schema.results)
+        return self._result_types
 
     def _bind(self, bindings: Bindings) -> "Operator":
-        bound = Operator(self._schema, self._kernel, bindings, self._trusted) if bindings else self
-        for result in bound.result_types:
-            if isinstance(result, DictType) and not result.plain:
-                require_key_type(result.key)
-        return bound
+        return Operator(self._schema, self._kernel, bindings, self._trusted) if bindings else self
 
     def __deepcopy__(self, memo: object) -> "Operator":
         return self

@@ -1,8 +1,12 @@
 """Schema: an operator's signature, in torch's text."""
 
-from attrs import frozen
+from typing import Any
+
+from attrs import field, frozen
+from attrs.validators import deep_iterable
 
 from ivalue import ListType, Type, UnionType
+from ivalue._support.validators import instance_of
 from ivalue._types.model import NONE, union_of
 
 
@@ -10,11 +14,11 @@ from ivalue._types.model import NONE, union_of
 class Argument:
     """One argument or result of a schema."""
 
-    type: Type
-    name: str = ""
-    aliases: tuple[tuple[Type, str], ...] = ()
+    type: Type = field(validator=instance_of(Type))
+    name: str = field(default="", validator=instance_of(str))
+    aliases: tuple[tuple[Type, str], ...] = field(default=(), validator=instance_of(tuple))
     """Each alias mark with the part of the type that it follows: `t(*)?` has `(t, "*")`."""
-    default: str | None = None
+    default: str | None = field(default=None, validator=instance_of(str | None))
     """The default as it was written. A boxed call always passes every argument."""
     keyword_only: bool = False
 
@@ -23,14 +27,17 @@ class Argument:
         return text if self.default is None else f"{text}={self.default}"
 
 
+_ARGUMENTS: Any = deep_iterable(instance_of(Argument), instance_of(tuple))
+
+
 @frozen(repr=False)
 class Schema:
     """An operator's name, arguments and results. `str` gives torch's text, which parses back."""
 
-    name: str
-    overload: str
-    arguments: tuple[Argument, ...]
-    results: tuple[Argument, ...]
+    name: str = field(validator=instance_of(str))
+    overload: str = field(validator=instance_of(str))
+    arguments: tuple[Argument, ...] = field(validator=_ARGUMENTS)
+    results: tuple[Argument, ...] = field(validator=_ARGUMENTS)
     variadic_arguments: bool = False
     variadic_results: bool = False
 

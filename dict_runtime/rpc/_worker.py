@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from operator import index
 from typing import Any, Final
 
-from attrs import frozen
+from attrs import field, frozen
 
 from dict_runtime._containers.device_map import CPU, endpoint
 from dict_runtime.rpc._errors import ClusterError
@@ -20,16 +20,52 @@ from ivalue._support.walk import each
 MAX_GPUS: Final = MAX_TORCH_INDEX + 1
 
 
+def _visible_text(visible: Any) -> str | None:
+    if visible is None:
+        return None
+    entries = in_order(visible) if is_listing(visible) else [visible]
+    if not all(isinstance(entry, str) or is_integer(entry) for entry in entries):
+        raise TypeMismatchError(f"visible is text such as '2,3'; got {describe(visible)}")
+    text = ",".join(entry if isinstance(entry, str) else show(index(entry)) for entry in entries)
+    return ",".join(entry.strip() for entry in text.split(","))
+
+
+def _gpu_count(gpus: Any) -> int:
+    if not is_integer(gpus):
+        raise TypeMismatchError(f"gpus is a count, such as 2; got {describe(gpus)}")
+    if not 0 <= index(gpus) <= MAX_GPUS:
+        raise ClusterError(f"torch supports 0 to {MAX_GPUS} GPUs a worker, got {show(gpus)}")
+    return index(gpus)
+
+
+def _devices(devices: Any) -> tuple[Device, ...]:
+    if not is_listing(devices):
+        raise TypeMismatchError(f"devices is a list, such as [0, 1]; got {describe(devices)}")
+    try:
+        return tuple(each(endpoint, in_order(devices)))
+    except Error as error:
+        error.within("devices")
+        raise
+
+
 @frozen(eq=False)  # hashed by identity, in C: `make_worker` gives equal ones the same object
 class Worker:
     """What one process sees and computes on. `Cluster.workers` holds these by name."""
 
-    gpus: int
+    gpus: int = field(converter=_gpu_count)
     """How many GPUs it sees."""
-    visible: str | None
+    visible: str | None = field(converter=_visible_text)
     """Its CUDA_VISIBLE_DEVICES, if that was given."""
-    chosen: tuple[Device, ...]
+    chosen: tuple[Device, ...] = field(converter=_devices)
     """The `devices` that it was given, if any."""
+
+    @visible.validator
+    def _agrees_with_gpus(self, attribute: object, visible: str | None) -> None:
+        if visible is not None and self.gpus not in (counts := _possible_counts(visible)):
+            raise ClusterError(
+                f"gpus is {self.gpus}, but visible {show(visible)} shows {counts[0]}; "
+                "give one of them"
+            )
 
     @cached_property
     def devices(self) -> tuple[Device, ...]:
@@ -51,50 +87,26 @@ class Worker:
 
 
 def make_worker(gpus: object, visible: object, devices: object) -> Worker:
-    """Check the types of what a user gave. Faults in the values are for `problems()` to report."""
-    if gpus is not None and not is_integer(gpus):
-        raise TypeMismatchError(f"gpus is a count, such as 2; got {describe(gpus)}")
-    count = None if gpus is None else index(gpus)
-    text = None if visible is None else _visible_text(visible)
-    if text is not None:
-        cards = read_visible(text).cards
-        # Only newer drivers give a process more than one MIG instance: `gpus` may vouch for that.
-        seen = 1 if any(card.startswith("MIG-") for card in cards) else len(cards)
-        if count not in (None, seen, len(cards)):
-            raise ClusterError(
-                f"gpus is {show(count)}, but visible {show(text)} shows {seen}; give one of them"
-            )
-        count = seen if count is None else count
-    if not 0 <= (count or 0) <= MAX_GPUS:
-        raise ClusterError(f"torch supports 0 to {MAX_GPUS} GPUs a worker, got {show(count)}")
-    fields = (count or 0, text, () if devices is None else _devices(devices))
+    """The one Worker for what a user gave. Faults in its devices are for `problems()` to report."""
+    text = _visible_text(visible)
+    if gpus is None:
+        gpus = 0 if text is None else _possible_counts(text)[0]
+    fields = _gpu_count(gpus), text, () if devices is None else _devices(devices)
     return _workers.get(fields) or _workers.add(fields, Worker(*fields))
 
 
 _workers: Interner[Worker] = Interner()
 
 
+def _possible_counts(visible: str) -> tuple[int, ...]:
+    """How many GPUs a process may see. Only newer drivers give it more than one MIG instance."""
+    cards = read_visible(visible).cards
+    return (1, len(cards)) if any(card.startswith("MIG-") for card in cards) else (len(cards),)
+
+
 @lru_cache(maxsize=MAX_GPUS + 1)
 def _gpus(count: int) -> tuple[Device, ...]:
     return tuple(map(Device, range(count)))
-
-
-def _visible_text(visible: Any) -> str:
-    entries = in_order(visible) if is_listing(visible) else [visible]
-    if not all(isinstance(entry, str) or is_integer(entry) for entry in entries):
-        raise TypeMismatchError(f"visible is text such as '2,3'; got {describe(visible)}")
-    text = ",".join(entry if isinstance(entry, str) else show(index(entry)) for entry in entries)
-    return ",".join(entry.strip() for entry in text.split(","))
-
-
-def _devices(devices: Any) -> tuple[Device, ...]:
-    if not is_listing(devices):
-        raise TypeMismatchError(f"devices is a list, such as [0, 1]; got {describe(devices)}")
-    try:
-        return tuple(each(endpoint, in_order(devices)))
-    except Error as error:
-        error.within("devices")
-        raise
 
 
 def is_listing(value: object) -> bool:

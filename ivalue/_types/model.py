@@ -1,4 +1,4 @@
-"""TorchScript's types: their two spellings, and which is under which."""
+"""TorchScript's types: their two spellings, and which is a subtype of which."""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, final
 
 from attrs import field, frozen
 
-from ivalue._support.display import Showable, clip, describe
+from ivalue._support.cache import cached
+from ivalue._support.display import Showable, clip, show
 from ivalue._support.errors import InvalidValueError, TypeMismatchError
 from ivalue._support.intern import Interner
+from ivalue._support.validators import instance_of
 from ivalue._support.walk import MAX_DEPTH, too_deep
 
 MAX_PARTS: Final = 1_000_000
+_SIMPLE_NAMES = ("NoneType", "bool", "int", "float", "complex", "str", "Device", "Tensor", "Any")
 
 
 class _Interned(type):
@@ -19,7 +22,7 @@ class _Interned(type):
 
     if not TYPE_CHECKING:  # a checker should go on reading each class's own signature
 
-        @lru_cache(maxsize=1024)  # noqa: B019 (what it keeps alive is our few classes)
+        @cached
         def __call__(cls, *args: object, **kwargs: object) -> object:
             made = super().__call__(*args, **kwargs)
             return _types.add(made._recipe, made)
@@ -28,23 +31,25 @@ class _Interned(type):
 _types: Interner[Any] = Interner()
 
 
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, getstate_setstate=False)
 class Type(Showable, metaclass=_Interned):
     """A TorchScript type. Get one from `parse_type` or `as_type`; `str` gives its annotation."""
 
     _depth: int = field(init=False)
-    _parts: int = field(init=False)
-    _recipe: tuple[type, tuple[object, ...]] = field(init=False)
+    _size: int = field(init=False)  # how many types it is made of, itself included
+    _recipe: tuple[type, tuple[object, ...]] = field(init=False)  # its class and its arguments
 
     def __attrs_post_init__(self) -> None:
+        if type(self) is Type:
+            raise TypeMismatchError("Type is only a base class; use parse_type or as_type")
         depth = max((child._depth + 1 for child in self.children), default=0)
-        parts = 1 + sum(child._parts for child in self.children)
+        size = 1 + sum(child._size for child in self.children)
         if depth > MAX_DEPTH:
             raise too_deep()
-        if parts > MAX_PARTS:
+        if size > MAX_PARTS:
             raise InvalidValueError(f"a type has at most {MAX_PARTS:,} parts; this one has more")
         given = tuple(getattr(self, name) for name in getattr(self, "__match_args__", ()))
-        for name, value in (("_depth", depth), ("_parts", parts), ("_recipe", (type(self), given))):
+        for name, value in (("_depth", depth), ("_size", size), ("_recipe", (type(self), given))):
             object.__setattr__(self, name, value)
 
     @property
@@ -94,6 +99,16 @@ class Type(Showable, metaclass=_Interned):
         return self
 
 
+_is_type: Final = instance_of(Type, "; pass as_type() of it")
+
+
+def _tuple_of_types(given: Iterable[Type]) -> tuple[Type, ...]:
+    members = tuple(given)
+    for member in members:
+        _is_type(None, None, member)
+    return members
+
+
 class Typed:
     """The base of containers that carry their Type, which is how this package knows them."""
 
@@ -102,45 +117,55 @@ class Typed:
 
 
 @final
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, getstate_setstate=False)
 class SimpleType(Type):
     """NoneType, bool, int, float, complex, str, Device, Tensor or Any."""
 
-    name: str
+    name: str = field()
+
+    @name.validator
+    def _is_known(self, attribute: object, name: str) -> None:
+        if name not in _SIMPLE_NAMES:
+            raise InvalidValueError(f"{show(name)} is not one of {', '.join(_SIMPLE_NAMES)}")
 
     def __str__(self) -> str:
         return self.name
 
 
 @final
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, getstate_setstate=False)
 class TypeVariable(Type):
     """A name in an operator's schema that stands for a type, such as `t`."""
 
-    name: str
+    name: str = field(validator=instance_of(str))
+
+    @name.validator
+    def _is_a_new_name(self, attribute: object, name: str) -> None:
+        if not name.isidentifier() or name in _SIMPLE_NAMES:
+            raise InvalidValueError(f"{show(name)} cannot name a type variable; use one like 't'")
 
     def __str__(self) -> str:
         return self.name
 
 
 @final
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, getstate_setstate=False)
 class OpaqueType(Type):
     """Any other class. Its values are checked with `isinstance`."""
 
-    cls: type
+    cls: type = field(validator=instance_of(type))
 
     def __str__(self) -> str:
         return self.cls.__qualname__
 
 
 @final
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, getstate_setstate=False)
 class ListType(Type):
     """`List[T]`, or Python's `list[T]` if `plain`."""
 
-    element: Type
-    plain: bool = False
+    element: Type = field(validator=_is_type)
+    plain: bool = field(default=False, converter=bool)
 
     @property
     def children(self) -> tuple[Type]:
@@ -155,13 +180,21 @@ class ListType(Type):
 
 
 @final
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, getstate_setstate=False)
 class DictType(Type):
     """`Dict[K, V]`, or Python's `dict[K, V]` if `plain`."""
 
-    key: Type
-    value: Type
-    plain: bool = False
+    key: Type = field(validator=_is_type)
+    value: Type = field(validator=_is_type)
+    plain: bool = field(default=False, converter=bool)
+
+    @key.validator
+    def _can_be_a_key(self, attribute: object, key: Type) -> None:
+        if not (self.plain or is_key_type(key)):
+            raise TypeMismatchError(
+                f"{show(key)} cannot be a key type; keys are bool, int, float, complex, str, "
+                "Device, Tensor, Any, IValue, and tuples of these"
+            )
 
     @property
     def children(self) -> tuple[Type, Type]:
@@ -176,11 +209,11 @@ class DictType(Type):
 
 
 @final
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, getstate_setstate=False)
 class TupleType(Type):
     """`Tuple[A, B]`."""
 
-    members: tuple[Type, ...]
+    members: tuple[Type, ...] = field(converter=_tuple_of_types)
 
     @property
     def children(self) -> tuple[Type, ...]:
@@ -195,11 +228,11 @@ class TupleType(Type):
 
 
 @final
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, getstate_setstate=False)
 class VariadicTupleType(Type):
     """`Tuple[T, ...]`, which Python has and TorchScript lacks."""
 
-    element: Type
+    element: Type = field(validator=_is_type)
 
     @property
     def children(self) -> tuple[Type]:
@@ -227,19 +260,29 @@ def class_names(type: Type) -> list[str]:
     return [name for child in type.children for name in class_names(child)]
 
 
-def _in_order(members: Iterable[Type]) -> tuple[Type, ...]:
+def _flat_and_sorted(given: Iterable[Type]) -> tuple[Type, ...]:
     def rank(member: Type) -> tuple[int, str, list[str], int]:
         return _RANKS.get(member, 0), str(member), class_names(member), id(member)
 
-    return tuple(sorted(set(members), key=rank))
+    return tuple(sorted(_distinct_members(_tuple_of_types(given)), key=rank))
+
+
+def _distinct_members(types: Iterable[Type]) -> frozenset[Type]:
+    members = frozenset(member for given in set(types) for member in alternatives(given))
+    return members & {ANY, NONE} if ANY in members else members  # torch has Optional[Any]
 
 
 @final
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, getstate_setstate=False)
 class UnionType(Type):
     """`Union[A, B]`, `Optional[T]` or `number`."""
 
-    members: tuple[Type, ...] = field(converter=_in_order)
+    members: tuple[Type, ...] = field(converter=_flat_and_sorted)
+
+    @members.validator
+    def _has_a_choice(self, attribute: object, members: tuple[Type, ...]) -> None:
+        if len(members) < 2:
+            raise InvalidValueError(f"a union needs two different members, got {show(members)}")
 
     @property
     def children(self) -> tuple[Type, ...]:
@@ -265,8 +308,7 @@ class UnionType(Type):
 
 @lru_cache(maxsize=4096)
 def _is_subtype(one: Type, other: Type) -> bool:
-    if not isinstance(other, Type):
-        raise TypeMismatchError(f"expected a Type, got {describe(other)}; pass as_type() of it")
+    _is_type(None, None, other)
     match one, other:
         case UnionType(members), _:
             return all(member.is_subtype_of(other) for member in members)
@@ -292,12 +334,16 @@ def alternatives(type: Type) -> tuple[Type, ...]:
 
 def union_of(types: Iterable[Type]) -> Type:
     """The type of the values of all `types`: flat, without repeats, and Any if there are none."""
-    members: set[Type] = set()
-    for given in set(types):
-        members.update(alternatives(given))
-    if ANY in members:
-        members &= {ANY, NONE}  # torch keeps Optional[Any] apart from Any
-    return UnionType(frozenset(members)) if len(members) > 1 else next(iter(members), ANY)
+    members = _distinct_members(types)
+    return UnionType(members) if len(members) > 1 else next(iter(members), ANY)
+
+
+def is_key_type(type: Type) -> bool:
+    if isinstance(type, TupleType | VariadicTupleType):
+        return all(map(is_key_type, type.children))
+    if isinstance(type, OpaqueType):
+        return any(class_name(base) == "ivalue.IValue" for base in type.cls.__mro__)
+    return isinstance(type, SimpleType | TypeVariable) and type is not NONE
 
 
 NONE: Final = SimpleType("NoneType")

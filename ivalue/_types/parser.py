@@ -4,7 +4,6 @@ from functools import lru_cache
 from types import EllipsisType
 from typing import Final
 
-from ivalue._keys import require_key_type
 from ivalue._support.display import show
 from ivalue._support.errors import Error, ParseError, did_you_mean
 from ivalue._support.scanner import Scanner
@@ -133,7 +132,5 @@ class TypeParser:
             case "List", [Type() as element]:
                 return ListType(element, plain=name.islower())
             case "Dict", [Type() as key, Type() as value]:
-                if name == "Dict":
-                    require_key_type(key)
                 return DictType(key, value, plain=name.islower())
         raise self.scanner.error(f"write it as {_GENERIC[name]}", start)
