@@ -10,6 +10,7 @@ from ivalue._ivalue import (
     DoubleValue,
     IntValue,
     IValue,
+    Key,
     ListValue,
     NoneValue,
     ObjectValue,
@@ -18,7 +19,6 @@ from ivalue._ivalue import (
     TupleValue,
     Variant,
 )
-from ivalue._keys import Key
 from ivalue._support.errors import (
     Error,
     InvalidValueError,

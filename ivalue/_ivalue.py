@@ -245,6 +245,7 @@ Variant: TypeAlias = (
     | DictValue
     | ObjectValue
 )
+Key: TypeAlias = bool | int | float | complex | str | Device | Tensor | IValue | tuple["Key", ...]
 
 
 @lru_cache(maxsize=1024)

@@ -13,13 +13,13 @@ from dict_runtime._containers.entries import (
     keys_would_merge,
 )
 from dict_runtime._containers.generic_dict import GenericDict
+from dict_runtime._containers.keys import key_checker, key_finder, needs_tokens
 from dict_runtime._containers.subscript import subscript
 from dict_runtime._containers.token_keys import TokenKeys
 from ivalue import DictType, Error, Key, NotFoundError, Type
 from ivalue._check.checker import Checker
 from ivalue._check.rules import checker
 from ivalue._identity import from_token
-from ivalue._keys import key_checker, key_finder, needs_tokens
 from ivalue._support.display import clip, show
 
 K = TypeVar("K", bound=Key)

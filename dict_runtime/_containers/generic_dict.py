@@ -6,9 +6,9 @@ from typing import Any, Final, TypeVar
 from typing_extensions import TypeForm
 
 from dict_runtime._containers.entries import columns
+from dict_runtime._containers.keys import takes_boxes
 from ivalue import IValue, Type, TypeMismatchError, as_type
 from ivalue._ivalue import box
-from ivalue._keys import takes_boxes
 from ivalue._support.display import describe, show
 from ivalue._types.model import DictType, OpaqueType, Typed
 from ivalue._variants import Box

@@ -7,6 +7,7 @@ of classes is checked once, and from then on a call only looks them up.
 from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple, TypeAlias
 
+from dict_runtime._containers.keys import takes_boxes
 from dict_runtime.ops._binding import Bindings, bind, substitute
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._stack import Stack, top, unboxer
@@ -14,7 +15,6 @@ from ivalue import Error, IValue, TupleType, Type, TypeMismatchError
 from ivalue._check.mismatch import mismatch
 from ivalue._check.rules import checker
 from ivalue._ivalue import box
-from ivalue._keys import takes_boxes
 from ivalue._support.display import describe
 from ivalue._types.infer import type_of
 from ivalue._types.model import ANY, Typed

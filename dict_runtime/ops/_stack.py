@@ -6,6 +6,7 @@ from itertools import cycle
 from typing import Any, TypeAlias
 
 from dict_runtime._containers.dict import Dict
+from dict_runtime._containers.keys import takes_boxes
 from dict_runtime._containers.list import List
 from ivalue import (
     DictType,
@@ -21,7 +22,6 @@ from ivalue._check.mismatch import mismatch
 from ivalue._check.rules import checker
 from ivalue._identity import equal
 from ivalue._ivalue import box
-from ivalue._keys import takes_boxes
 from ivalue._support.display import describe, show
 from ivalue._support.walk import each
 

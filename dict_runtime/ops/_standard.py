@@ -4,11 +4,11 @@ import re
 from functools import cache
 from typing import Final
 
+from dict_runtime._containers.keys import SIMPLE_KEY_TYPES
 from dict_runtime.ops._kernels import KERNELS
 from dict_runtime.ops._operator import Operator
 from dict_runtime.ops._schema_parser import parse_schema
 from dict_runtime.ops._table import OperatorTable
-from ivalue._keys import SIMPLE_KEY_TYPES
 
 _KEY: Final = re.compile(r"(?<![A-Za-z])K\b")
 

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Collection, Hashable
 from functools import lru_cache
 from operator import eq
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from ivalue._check.checker import Checker
 from ivalue._check.rules import checker, tuple_checker
-from ivalue._device.device import Device
 from ivalue._identity import OWN_TOKENS, as_builtin_tuple, from_token, identity_token, token
 from ivalue._ivalue import IValue
 from ivalue._support.errors import Error
-from ivalue._tensor import Tensor
 from ivalue._types.model import (
     ANY,
     BOOL,
@@ -27,8 +25,6 @@ from ivalue._types.model import (
     VariadicTupleType,
     alternatives,
 )
-
-Key: TypeAlias = bool | int | float | complex | str | Device | Tensor | IValue | tuple["Key", ...]
 
 # Among values of one of these types, Python's own hash and equality follow the variant's rule.
 _BARE: Final = (BOOL, INT, FLOAT, COMPLEX, STR, DEVICE)
