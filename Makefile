@@ -13,6 +13,7 @@ lint: .venv/.dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 
 bench: .venv/.bench
 	.venv/bin/python -m tests.benchmarks $(ONLY)

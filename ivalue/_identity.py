@@ -12,8 +12,8 @@ from typing import Any, Final
 from ivalue._device.device import Device
 from ivalue._support.display import describe
 from ivalue._support.errors import InvalidValueError, TypeMismatchError
-from ivalue._support.walk import MAX_DEPTH, Walk, too_deep
-from ivalue._variants import Tag, builtin_scalar, classify
+from ivalue._support.walk import MAX_DEPTH, Walk, level, too_deep
+from ivalue._variants import Tag, builtin_scalar, classify, int64
 
 # No value of another variant equals one of these, so each is its own token.
 OWN_TOKENS: Final = frozenset({NoneType, int, str, Device})
@@ -39,8 +39,8 @@ class _NamedTupleToken(tuple[object, ...]):
 def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
     """The token of `value`. When `storing` it as a key, refuse one that no lookup could find."""
     cls = type(value)
-    if cls in OWN_TOKENS and not (storing and cls is int and value.bit_length() > 63):
-        return value
+    if cls in OWN_TOKENS:
+        return int64(value) if storing and cls is int else value
     if cls in _NUMBERS and value == value:
         return (cls, value)  # the class tells 1.0 from 1, and from True
     (_, builtin, _, equality), payload = classify(value)
@@ -85,11 +85,11 @@ def equal(left: object, right: object, walk: Walk | None = None) -> bool:
         return bool(token(left) == token(right))
     if left is right and kind.tag is not Tag.TUPLE:
         return True
-    walk = walk or Walk()
-    return walk.enter(partial(_equal_members, walk, right), left, id(right))
+    # The job names the right side, so that each pair of containers is compared once.
+    return level(partial(_equal_members, right), id(right))(left, walk or Walk())
 
 
-def _equal_members(walk: Walk, right: Any, left: Any, _: int) -> bool:
+def _equal_members(right: Any, left: Any, walk: Walk) -> bool:
     if len(left) != len(right) or getattr(left, "_ivalue_type", None) is not getattr(
         right, "_ivalue_type", None
     ):

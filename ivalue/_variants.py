@@ -7,6 +7,7 @@ from types import NoneType
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from ivalue._device.device import Device, is_numpy_integer, is_torch_device
+from ivalue._support.codegen import code
 from ivalue._support.display import Showable, show
 from ivalue._support.errors import InvalidValueError
 from ivalue._support.extras import derives_from
@@ -71,6 +72,8 @@ KINDS: Final = (
     Kind(Tag.OBJECT, object, ANY, "identity"),
 )
 SCALARS: Final = {kind.cls: kind for kind in KINDS if kind.equality == "value"}
+
+INT_FITS: Final = code("(type($) is int and $.bit_length() < 64)")  # which is all but -2**63
 
 ToPayload: TypeAlias = Callable[[Any], Any] | None
 

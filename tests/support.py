@@ -36,6 +36,16 @@ scalars = (
     | devices
 )
 
+nested_values = st.recursive(
+    st.sampled_from([None, True, 1, 1.0, "a"]),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.lists(inner, max_size=2).map(tuple)
+        | st.dictionaries(st.sampled_from(["a", "b", 1]), inner, max_size=2)
+    ),
+    max_leaves=5,
+)
+
 # Few keys for each key type, so that they collide.
 KEYS = {
     bool: [True, False],

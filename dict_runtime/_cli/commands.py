@@ -11,7 +11,7 @@ from attrs import asdict
 
 from dict_runtime._cli.mermaid import diagram
 from dict_runtime._cli.tables import cluster_tables, worker_tables
-from dict_runtime._containers.device_map import endpoint, spell
+from dict_runtime._containers import endpoint, spell
 from dict_runtime.rpc import Cluster, ClusterError, Problem
 from dict_runtime.rpc._names import label, plural
 from dict_runtime.rpc._problems import report

@@ -10,7 +10,7 @@ from dict_runtime._cli.tables import arrows
 from dict_runtime.rpc import Cluster
 from dict_runtime.rpc._names import label, natural_key, plural, runs
 from ivalue import InvalidValueError
-from ivalue._support.display import clip
+from ivalue.runtime import clip
 
 # Mermaid's own default limits: past them it draws an error.
 _MAX_EDGES: Final = 500

@@ -6,7 +6,7 @@ from typing import Any
 
 from dict_runtime.rpc import Cluster, DeviceMap, Worker
 from dict_runtime.rpc._names import runs
-from ivalue._support.display import show
+from ivalue.runtime import show
 
 _WIDEST = 40  # a longer cell pushes its own row out, not the whole column
 

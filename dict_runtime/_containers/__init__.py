@@ -1,1 +1,40 @@
-"""The typed containers."""
+"""The typed containers. The rest of the package reaches them only through these names."""
+
+from dict_runtime._containers.base import Container, _unpickle, blank_like, filled
+from dict_runtime._containers.device_map import (
+    CPU,
+    DeviceMap,
+    DeviceMapError,
+    Entries,
+    Written,
+    endpoint,
+    spell,
+)
+from dict_runtime._containers.dict import Dict
+from dict_runtime._containers.entries import columns, is_ordinary_dict, keys_would_merge
+from dict_runtime._containers.generic_dict import GenericDict
+from dict_runtime._containers.keys import key_checker, takes_boxes
+from dict_runtime._containers.list import List, unchecked_list
+
+__all__ = [
+    "CPU",
+    "Container",
+    "DeviceMap",
+    "DeviceMapError",
+    "Dict",
+    "Entries",
+    "GenericDict",
+    "List",
+    "Written",
+    "_unpickle",
+    "blank_like",
+    "columns",
+    "endpoint",
+    "filled",
+    "is_ordinary_dict",
+    "key_checker",
+    "keys_would_merge",
+    "spell",
+    "takes_boxes",
+    "unchecked_list",
+]

@@ -8,11 +8,7 @@ from typing import TYPE_CHECKING, Any, Final, Protocol, Self, TypeAlias, TypeVar
 from dict_runtime._containers.dict import Dict
 from dict_runtime._containers.entries import columns
 from ivalue import Device, DeviceLike, Error, InvalidValueError, NotFoundError, TypeMismatchError
-from ivalue._check.checker import Checker
-from ivalue._device.device import is_integer, is_torch_device
-from ivalue._device.spelling import MAX_INDEX
-from ivalue._support.display import describe, show
-from ivalue._support.walk import each, each_key
+from ivalue.runtime import Checker, derives_from, describe, is_integer, show
 
 T = TypeVar("T")
 
@@ -64,12 +60,14 @@ def _endpoint(spelling: DeviceLike) -> Device:
 @lru_cache(maxsize=4096)
 def _endpoint_cached(spelling: DeviceLike) -> Device:
     # An exact int or str is its own key in the cache, which is quick, and which True cannot match.
-    if type(spelling) not in (int, str, Device) and not is_torch_device(type(spelling)):
+    if type(spelling) not in (int, str, Device) and not derives_from(
+        type(spelling), "torch", "device"
+    ):
         raise TypeError
     return _endpoint(spelling)
 
 
-class DeviceMap(Dict[Device, Device], stateless=True):
+class DeviceMap(Dict[Device, Device], ours=True):
     """A one-to-one `Dict[Device, Device]`: `DeviceMap({0: 1, "cuda:1": "cpu"})`.
 
     Every method takes ints, `torch.device`s, and every spelling that `Device.parse` takes.
@@ -77,35 +75,31 @@ class DeviceMap(Dict[Device, Device], stateless=True):
 
     __slots__ = ("_source_index",)
 
-    _key_checker = _value_checker = Checker(endpoint, set())
-    _source_index: dict[
-        Device, Device
-    ]  # by target. Deletions leave stale entries: see `_source_of`
-
-    def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
-        self = dict.__new__(cls)
-        self._oldest_keys, self._source_index = None, {}
-        return self
+    _key_checker = _value_checker = Checker(endpoint)
+    # The source of each target. A deletion leaves its entry behind, so read it by `_source_of`.
+    _source_index: dict[Device, Device]
 
     @overload
     def __init__(self, entries: Written, /, **keywords: DeviceLike) -> None: ...
     @overload
     def __init__(self, entries: Entries = (), /, **keywords: DeviceLike) -> None: ...
     def __init__(self, entries: Any = (), /, **keywords: DeviceLike) -> None:
-        self._store_admitted(self._admit(entries, keywords))
+        self._store_checked(self._checked_entries(entries, keywords))
 
     @classmethod
     def identity(cls, count: int) -> Self:
         """Maps each of the first `count` GPUs to itself."""
         if not is_integer(count):
             raise TypeMismatchError(f"expected a number of GPUs, got {describe(count)}")
-        if not 0 <= int(count) <= MAX_INDEX + 1:
-            raise DeviceMapError(f"a number of GPUs is 0 to {MAX_INDEX + 1}, got {show(count)}")
-        return cls((index, index) for index in range(count))
+        if int(count) < 0:
+            raise DeviceMapError(f"a number of GPUs cannot be {show(count)}")
+        return cls((gpu, gpu) for gpu in map(Device, range(count)))
 
     def inverse(self) -> Self:
         """The map from targets to sources, by which replies travel."""
-        return self._holding({target: source for source, target in self._raw_entries().items()})
+        return self._with_entries(
+            {target: source for source, target in self._raw_entries().items()}
+        )
 
     @overload
     def then(self, other: Written, /) -> Self: ...
@@ -120,7 +114,7 @@ class DeviceMap(Dict[Device, Device], stateless=True):
                     f"{source} goes to {target}, which has no entry in the second map; add one"
                 )
             composed[source] = onward[target]
-        return self._holding(composed)
+        return self._with_entries(composed)
 
     @overload
     def merge(self, other: Written, /) -> Self: ...
@@ -134,7 +128,7 @@ class DeviceMap(Dict[Device, Device], stateless=True):
                 raise DeviceMapError(
                     f"{source} goes to {merged[source]} already, so it cannot also go to {target}"
                 )
-        return self._holding(merged)
+        return self._with_entries(merged)
 
     def to_torch(self) -> dict[Any, Any]:
         """A plain dict of `torch.device`s, as `set_device_map` takes."""
@@ -172,48 +166,56 @@ class DeviceMap(Dict[Device, Device], stateless=True):
     # Writing
 
     def __setitem__(self, source: DeviceLike, target: DeviceLike, /) -> None:
-        self._store_admitted(dict([self._admit_one(source, target)]))
+        self._store_checked(dict([self._checked_entry(source, target)]))
 
     def setdefault(self, source: DeviceLike, target: DeviceLike, /) -> Device:
         """The target of `source`, which becomes `target` if it has none."""
-        key, default = self._admit_one(source, target)
+        key, default = self._checked_entry(source, target)
         with _writing:
             found: Device | None = dict.get(self, key)
             if found is None:
-                self._store_admitted({key: default})
+                self._store_checked({key: default})
         return found or default
 
-    def _admit(self, entries: Any, keywords: Mapping[str, object]) -> dict[Any, Any]:
-        # Dict's shortcut for entries that need no change is no use here.
-        return self._admit_all(*columns(entries, keywords))
-
-    def _admit_columns(
-        self, keys: Collection[Any], values: Collection[Any], distinct: bool
-    ) -> dict[Any, Any]:
+    def _checked_entries(self, entries: Any, keywords: Mapping[str, object]) -> dict[Any, Any]:
+        sources, targets = columns(entries, keywords)
         try:
-            admitted = dict(zip(map(_endpoint_cached, keys), map(_endpoint_cached, values)))
-        except (TypeError, ValueError):  # go again the slow way, which tells where
-            admitted = dict(zip(each_key(endpoint, keys), each(endpoint, values, keys)))
-        if len(admitted) < len(keys):
-            _require_agreement(keys, values)
-        return admitted
+            checked = dict(zip(map(_endpoint_cached, sources), map(_endpoint_cached, targets)))
+            if len(checked) == len(sources):
+                return checked
+        except (TypeError, ValueError):  # the full check says what is wrong, and where
+            pass
+        return self._checked_columns(sources, targets, False, type(self).__name__)
 
-    def _store_admitted(self, admitted: dict[Any, Any]) -> None:
+    def _judge_repeats(
+        self, keys: Collection[Any], values: Collection[Any], distinct: bool
+    ) -> None:
+        """Two spellings of one source must have one target."""
+        seen: dict[Device, tuple[object, object]] = {}
+        for source, target in zip(keys, values):
+            earlier, its_target = seen.setdefault(endpoint(source), (source, target))
+            if endpoint(its_target) is not endpoint(target):
+                raise DeviceMapError(
+                    f"{show(earlier)}: {show(its_target)} and {show(source)}: {show(target)} "
+                    f"give {endpoint(source)} two targets; keep one of them"
+                )
+
+    def _store_checked(self, checked: dict[Any, Any]) -> None:
         """Judge an update by its result, so that one update can swap two targets."""
-        sources = dict(zip(admitted.values(), admitted))
-        if len(sources) < len(admitted):
-            first, target = next(e for e in admitted.items() if sources[e[1]] is not e[0])
+        sources = dict(zip(checked.values(), checked))
+        if len(sources) < len(checked):
+            first, target = next(e for e in checked.items() if sources[e[1]] is not e[0])
             raise _shared_target(first, sources[target], target)
         with _writing:
             if self:
                 for target, source in sources.items():
                     holder = self._source_of(target)
-                    if holder and holder not in admitted:
+                    if holder and holder not in checked:
                         raise _shared_target(holder, source, target)
                 self._source_index.update(sources)
             else:
                 self._source_index = sources
-            dict.update(self, admitted)
+            dict.update(self, checked)
 
     def _source_of(self, target: Device) -> Device | None:
         source = self._source_index.get(target)
@@ -268,18 +270,6 @@ def _find(spelling: object) -> Device | None:
         return endpoint(spelling)
     except Error:
         return None
-
-
-def _require_agreement(sources: Iterable[object], targets: Iterable[object]) -> None:
-    """Two spellings of one source must have one target."""
-    seen: dict[Device, tuple[object, object]] = {}
-    for source, target in zip(sources, targets):
-        earlier, its_target = seen.setdefault(endpoint(source), (source, target))
-        if endpoint(its_target) is not endpoint(target):
-            raise DeviceMapError(
-                f"{show(earlier)}: {show(its_target)} and {show(source)}: {show(target)} "
-                f"give {endpoint(source)} two targets; keep one of them"
-            )
 
 
 def _shared_target(first: Device, second: Device, target: Device) -> DeviceMapError:

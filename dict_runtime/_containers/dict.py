@@ -1,6 +1,6 @@
 """Dict: a `dict` whose every write is checked."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from reprlib import recursive_repr
 from typing import Any, ClassVar, Final, Self, TypeVar, overload
@@ -17,16 +17,24 @@ from dict_runtime._containers.keys import key_checker, key_finder, needs_tokens
 from dict_runtime._containers.subscript import subscript
 from dict_runtime._containers.token_keys import TokenKeys
 from ivalue import DictType, Error, Key, NotFoundError, Type
-from ivalue._check.checker import Checker
-from ivalue._check.rules import checker
-from ivalue._identity import from_token
-from ivalue._support.display import clip, show
+from ivalue.runtime import Checker, checker, clip, compile_function, from_token, path_step, show
 
 K = TypeVar("K", bound=Key)
 V = TypeVar("V")
 T = TypeVar("T")
 
 _MISSING: Final[Any] = object()
+
+# The hottest path, compiled for each class with its guards in line.
+_SETITEM: Final = """
+def __setitem__(self, key, value, /):
+    try:
+        stored = key if {key_fits} else {check_key}(key)
+        return dict.__setitem__(self, stored, value if {value_fits} else {check_value}(value))
+    except {Error}:
+        pass
+    self._checked_entry(key, value)  # raises the error again, with its path
+"""
 
 
 class Dict(Container, dict[K, V]):
@@ -35,15 +43,13 @@ class Dict(Container, dict[K, V]):
     Every write is checked, and a call that fails changes nothing.
     """
 
-    __slots__ = ("_oldest_keys",)
-
     key_type: ClassVar[Type]
     value_type: ClassVar[Type]
 
     _example_subscript = "[str, int]"
     _key_checker: ClassVar[Checker]  # returns the key as it is stored
     _value_checker: ClassVar[Checker]
-    _oldest_keys: dict[Any, None] | None  # the oldest stored keys, reversed; see `_pop_first`
+    _oldest_keys: dict[Any, None] | None = None  # in reverse; see `_pop_first`
 
     @staticmethod
     def of(key_type: Type, value_type: Type) -> "type[Dict[Any, Any]]":
@@ -61,31 +67,35 @@ class Dict(Container, dict[K, V]):
             "_ivalue_type": own_type,
             "_key_checker": keys,
             "_value_checker": values,
-            "__setitem__": _checked_setitem(keys, values),
+            "__setitem__": compile_function(
+                _SETITEM,
+                key_fits=keys.guard.of("key"),
+                check_key=keys.full_check,
+                value_fits=values.guard.of("value"),
+                check_value=values.full_check,
+                Error=Error,
+            ),
         }
         if needs_tokens(key_type):
             return (TokenKeys, Dict), namespace | TokenKeys.readers(key_finder(key_type))
         return (Dict,), namespace
-
-    def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
-        if cls._ivalue_type is None:
-            raise cls._no_subscript()
-        self = dict.__new__(cls)
-        self._oldest_keys = None
-        return self
 
     @overload
     def __init__(self, entries: SupportsKeysAndGetItem[K, V], /, **keywords: V) -> None: ...
     @overload
     def __init__(self, entries: Iterable[tuple[K, V]] = (), /, **keywords: V) -> None: ...
     def __init__(self, entries: Any = _MISSING, /, **keywords: V) -> None:
+        if self._ivalue_type is None:
+            raise self._no_subscript()
         if type(entries) is dict and not (keywords or self):
             dict.update(self, entries)  # nobody else has this Dict yet, so check it in place
             if self._needs_no_change(self):
                 return
             dict.clear(self)
         if entries is not _MISSING or keywords:
-            self._store_admitted(self._admit(() if entries is _MISSING else entries, keywords))
+            self._store_checked(
+                self._checked_entries(() if entries is _MISSING else entries, keywords)
+            )
 
     @overload  # type: ignore[override]
     @classmethod
@@ -97,7 +107,8 @@ class Dict(Container, dict[K, V]):
     def fromkeys(cls, keys: Iterable[Any], value: Any = None, /) -> Any:
         """A new Dict in which all `keys` have the one `value`."""
         made: Dict[Any, Any] = cls()
-        made._store_admitted(made._admit_all(keys := list(keys), [value] * len(keys)))
+        keys = list(keys)
+        made._store_checked(made._checked_columns(keys, [value] * len(keys), False, cls.__name__))
         return made
 
     def __missing__(self, key: Any, /) -> V:
@@ -108,7 +119,10 @@ class Dict(Container, dict[K, V]):
         error.args = (key,)  # as a `dict`'s KeyError has
         return error
 
-    # Writing. All that is written has first been through `_admit` or `_admit_one`.
+    # Writing: check all that will be stored, and then store it in one step.
+
+    def __setitem__(self, key: K, value: V, /) -> None:
+        self._store_checked(dict([self._checked_entry(key, value)]))
 
     @overload
     def update(self, entries: SupportsKeysAndGetItem[K, V], /, **keywords: V) -> None: ...
@@ -116,7 +130,7 @@ class Dict(Container, dict[K, V]):
     def update(self, entries: Iterable[tuple[K, V]] = (), /, **keywords: V) -> None: ...
     def update(self, entries: Any = (), /, **keywords: Any) -> None:
         """Store all the entries or, if any is refused, none."""
-        self._store_admitted(self._admit(entries, keywords))
+        self._store_checked(self._checked_entries(entries, keywords))
 
     @overload
     def setdefault(self: "Dict[K, T | None]", key: K, default: None = None, /) -> T | None: ...
@@ -124,60 +138,61 @@ class Dict(Container, dict[K, V]):
     def setdefault(self, key: K, default: V, /) -> V: ...
     def setdefault(self, key: Any, default: Any = None, /) -> Any:
         """As for `dict`. The default is checked even if it is not needed."""
-        key, default = self._admit_one(key, default)
+        key, default = self._checked_entry(key, default)
         return dict.setdefault(self, key, default)
-
-    def _admit(self, entries: Any, keywords: Mapping[str, object]) -> dict[Any, Any]:
-        """A plain dict of what to store for `entries`."""
-        if not keywords and is_ordinary_dict(entries):
-            plain = dict.copy(entries)  # which no other thread can change once it is checked
-            if self._needs_no_change(plain):
-                return plain
-        keys, values = columns(entries, keywords)
-        return self._admit_all(keys, values, hasattr(entries, "keys") and not keywords)
 
     def _needs_no_change(self, entries: dict[Any, Any]) -> bool:
         keys, values = dict.keys(entries), dict.values(entries)
         return self._key_checker.passes(keys) and self._value_checker.passes(values)
 
-    def _admit_all(
-        self, keys: Collection[Any], values: Collection[Any], distinct: bool = False
+    def _checked_entries(self, entries: Any, keywords: Mapping[str, object]) -> dict[Any, Any]:
+        """A plain dict of what to store for the arguments of `update`."""
+        if not keywords and is_ordinary_dict(entries):
+            plain = dict.copy(entries)  # which no other thread can change once it is checked
+            if self._needs_no_change(plain):
+                return plain
+        distinct = hasattr(entries, "keys") and not keywords
+        return self._checked_columns(*columns(entries, keywords), distinct, type(self).__name__)
+
+    def _checked_columns(
+        self, keys: Collection[Any], values: Collection[Any], distinct: bool, place: str = ""
     ) -> dict[Any, Any]:
+        """The same for keys and values in step. An error's path starts with `place`."""
         try:
-            return self._admit_columns(keys, values, distinct)
+            stored = self._key_checker.keys(keys)
+            checked = dict(zip(stored, self._value_checker.members(values, keys)))
+            if len(checked) < len(keys):
+                self._judge_repeats(keys, values, distinct)
         except Error as error:
-            error.within(type(self).__name__)
+            error.within(place)
             raise
+        return checked
 
-    def _admit_columns(
-        self, keys: Collection[Any], values: Collection[Any], distinct: bool
-    ) -> dict[Any, Any]:
-        stored = self._key_checker.keys(keys)
-        admitted = dict(zip(stored, self._value_checker.members(values, keys)))
-        if distinct and len(admitted) < len(keys):
-            raise keys_would_merge(keys, stored)
-        return admitted
-
-    def _admit_one(self, key: object, value: object) -> tuple[Any, Any]:
-        stored = self._admit_key(key)
+    def _checked_entry(self, key: object, value: object) -> tuple[Any, Any]:
+        stored = self._checked_key(key)
         try:
             return stored, self._value_checker.check(value)
         except Error as error:
-            error.within(self._slot_path(key))
+            error.within(type(self).__name__ + path_step(key))
             raise
 
-    def _admit_key(self, key: object) -> Any:
+    def _checked_key(self, key: object) -> Any:
         try:
             return self._key_checker.check(key)
         except Error as error:
-            error.within(self._key_path())
+            error.within(f"{type(self).__name__} key")
             raise
 
-    def _key_path(self) -> str:
-        return f"{type(self).__name__} key"
+    def _judge_repeats(
+        self, keys: Collection[Any], values: Collection[Any], distinct: bool
+    ) -> None:
+        """Hook: two of `keys` are stored as one. `distinct` keys were a mapping's, not pairs'."""
+        if distinct:
+            raise keys_would_merge(keys, self._key_checker.keys(keys))
 
-    def _store_admitted(self, admitted: dict[Any, Any]) -> None:
-        dict.update(self, admitted)
+    def _store_checked(self, checked: dict[Any, Any]) -> None:
+        """Hook: add entries that have been checked."""
+        dict.update(self, checked)
 
     # Deleting
 
@@ -192,7 +207,7 @@ class Dict(Container, dict[K, V]):
     def pop(self, key: K, default: T, /) -> V | T: ...
     def pop(self, key: Any, default: Any = _MISSING, /) -> Any:
         """As for `dict`, except that a key of the wrong type is a TypeError."""
-        stored = self._admit_key(key)
+        stored = self._checked_key(key)
         value = dict.pop(self, stored, default)
         if value is _MISSING:
             raise self._no_such_key(key)
@@ -230,23 +245,31 @@ class Dict(Container, dict[K, V]):
     def clear(self) -> None:
         """Remove every entry."""
         dict.clear(self)
-        self._oldest_keys = None
+        if self._oldest_keys:
+            self._oldest_keys = None
 
     # Copies and views
 
     def copy(self) -> Self:
         """A shallow copy, of the same class."""
-        return self._holding(self._raw_entries())
+        return self._with_entries(self._raw_entries())
 
     def __copy__(self) -> Self:
         return self.copy()
 
-    def _classes(self) -> set[type]:
-        return {*map(type, self), *map(type, self.values())}
+    def _as_columns(self) -> list[list[Any]]:
+        return [*columns(self)]
 
-    def _holding(self, admitted: dict[Any, Any]) -> Self:
-        made = self._empty_twin()
-        made._store_admitted(admitted)
+    def _fill_from(self, *columns: list[Any]) -> None:
+        keys, values = columns
+        self._store_checked(self._checked_columns(keys, values, distinct=True))
+
+    def _pickled_items(self) -> tuple[None, Iterator[Any]]:
+        return None, zip(*self._as_columns())
+
+    def _with_entries(self, checked: dict[Any, Any]) -> Self:
+        made = self._blank_twin()
+        made._store_checked(checked)
         return made
 
     def _raw_entries(self) -> dict[Any, Any]:
@@ -267,7 +290,7 @@ class Dict(Container, dict[K, V]):
     def __ror__(self, other: Mapping[K, V], /) -> Self:  # type: ignore[override]
         if not isinstance(other, Mapping):
             return NotImplemented
-        return self._holding(self._admit(other, {}) | self._raw_entries())
+        return self._with_entries(self._checked_entries(other, {}) | self._raw_entries())
 
     @overload  # type: ignore[override, misc]
     def __ior__(self, entries: SupportsKeysAndGetItem[K, V], /) -> Self: ...
@@ -288,38 +311,3 @@ class Dict(Container, dict[K, V]):
     def __repr__(self) -> str:
         entries = ", ".join(f"{key!r}: {value!r}" for key, value in self.items())
         return f"{type(self).__name__}({{{entries}}})"
-
-    def __reduce__(self) -> tuple[object, ...]:
-        if self._holds_plain:  # its owner may have spoilt a plain list: fail now, not at the load
-            self._admit(self, {})
-        entries: Iterator[object] = iter(self.items())
-        return *self._recipe(), None, entries
-
-
-def _checked_setitem(keys: Checker, values: Checker) -> Callable[[Any, Any, Any], None]:
-    """The hottest path. It is a closure because cells are read faster than class attributes."""
-    sure_keys, check_key = keys.sure, keys.check
-    sure_values, check_value = values.sure, values.check
-    # `int` where ints are sure once they are seen to fit, and otherwise no class at all.
-    key_int, value_int = (int if int in sure else None for sure in (sure_keys, sure_values))
-    store = dict.__setitem__
-
-    def __setitem__(self: "Dict[Any, Any]", key: Any, value: Any, /) -> None:
-        stored = key
-        if not (key.bit_length() < 64 if type(key) is key_int else type(key) in sure_keys):
-            try:
-                stored = check_key(key)
-            except Error as error:
-                error.within(self._key_path())
-                raise
-        if not (
-            value.bit_length() < 64 if type(value) is value_int else type(value) in sure_values
-        ):
-            try:
-                value = check_value(value)
-            except Error as error:
-                error.within(self._slot_path(key))
-                raise
-        store(self, stored, value)
-
-    return __setitem__

@@ -1,12 +1,11 @@
 """Reads whatever `dict(...)` would take."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, TypeGuard, TypeVar
 
 from dict_runtime._containers.token_keys import TokenKeys
 from ivalue import InvalidValueError, TypeMismatchError
-from ivalue._identity import from_token
-from ivalue._support.display import describe
+from ivalue.runtime import describe, from_token
 
 K = TypeVar("K")
 V_co = TypeVar("V_co", covariant=True)
@@ -25,8 +24,8 @@ def is_ordinary_dict(entries: object) -> TypeGuard[dict[Any, Any]]:
 
 
 def columns(
-    entries: Any, keywords: Mapping[str, object]
-) -> tuple[Collection[Any], Collection[Any]]:
+    entries: Any, keywords: Mapping[str, object] | None = None
+) -> tuple[list[Any], list[Any]]:
     """The keys and the values, in step. Keys that `dict` would merge are still apart."""
     # A copy is made in one step, so it is whole whatever other threads do.
     if is_ordinary_dict(entries):
@@ -79,16 +78,3 @@ def keys_would_merge(keys: Iterable[object], converted: Iterable[object]) -> Inv
         f"the keys {describe(seen[result])} and {describe(key)} would become one key; "
         "remove one of them"
     )
-
-
-def plain_dict(
-    keys: Collection[object], converted: Collection[object], values: Iterable[object]
-) -> dict[Any, Any]:
-    """A plain dict under the `converted` keys, which must stay as distinct as `keys` were."""
-    try:
-        made = dict(zip(converted, values))
-    except TypeError as error:
-        raise TypeMismatchError(f"a plain dict cannot hold these keys: {error}") from None
-    if len(made) < len(keys):
-        raise keys_would_merge(keys, converted)
-    return made

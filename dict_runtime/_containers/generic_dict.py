@@ -7,11 +7,8 @@ from typing_extensions import TypeForm
 
 from dict_runtime._containers.entries import columns
 from dict_runtime._containers.keys import takes_boxes
-from ivalue import IValue, Type, TypeMismatchError, as_type
-from ivalue._ivalue import box
-from ivalue._support.display import describe, show
-from ivalue._types.model import DictType, OpaqueType, Typed
-from ivalue._variants import Box
+from ivalue import DictType, IValue, OpaqueType, Type, TypeMismatchError, as_type
+from ivalue.runtime import Box, Typed, box, describe, show
 
 D = TypeVar("D", bound=dict[Any, Any])
 
@@ -25,14 +22,13 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
     checked on reads as well as on writes.
     """
 
-    __slots__ = ("_boxed_keys", "_boxed_values", "_sure")
+    __slots__ = ("_boxed_keys", "_boxed_values")
 
     def __init__(self, storage: dict[Any, Any], /) -> None:
         if not (isinstance(storage, Typed) and isinstance(storage._ivalue_type, DictType)):
             raise TypeMismatchError(f"expected a typed Dict, got {describe(storage)}")
         self._value = storage
         self._boxed_keys, self._boxed_values = map(takes_boxes, storage._ivalue_type.children)
-        self._sure = self._value._key_checker.sure  # an int that is boxed has been checked
 
     @property
     def key_type(self) -> Type:
@@ -91,7 +87,7 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
         """Store all the entries or, if any is refused, none."""
         self._value.update(
             (_open(key, self._boxed_keys), _open(value, self._boxed_values))
-            for key, value in zip(*columns(entries, {}))
+            for key, value in zip(*columns(entries))
         )
 
     def setdefault(self, key: IValue, default: IValue, /) -> IValue:
@@ -121,9 +117,7 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
         return GenericDict, (self._value,)
 
     def _stored_key(self, key: object) -> object:
-        if isinstance(key, IValue) and type(key._value) in self._sure:
-            return key._value
-        return self._value._admit_key(_open(key, self._boxed_keys))
+        return self._value._checked_key(_open(key, self._boxed_keys))
 
 
 def _open(value: object, keep_box: bool) -> object:

@@ -1,40 +1,30 @@
-"""Which types may key a Dict, and how their keys are stored."""
+"""How a Dict checks and stores its keys."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
-from operator import eq
 from typing import Any, Final
 
-from ivalue._check.checker import Checker
-from ivalue._check.rules import checker, tuple_checker
-from ivalue._identity import OWN_TOKENS, as_builtin_tuple, from_token, identity_token, token
-from ivalue._ivalue import IValue
-from ivalue._support.errors import Error
-from ivalue._types.model import (
+from ivalue import Device, Error, IValue, OpaqueType, TupleType, Type, VariadicTupleType, as_type
+from ivalue.runtime import (
     ANY,
-    BOOL,
-    COMPLEX,
-    DEVICE,
-    FLOAT,
-    INT,
-    STR,
     TENSOR,
-    OpaqueType,
-    TupleType,
-    Type,
-    VariadicTupleType,
+    Checker,
     alternatives,
+    as_builtin_tuple,
+    checker,
+    code,
+    from_token,
+    identity_token,
+    token,
+    tuple_checker,
 )
 
-# Among values of one of these types, Python's own hash and equality follow the variant's rule.
-_BARE: Final = (BOOL, INT, FLOAT, COMPLEX, STR, DEVICE)
-_TOKENISED: Final = (TENSOR, ANY)
-SIMPLE_KEY_TYPES: Final = _BARE + _TOKENISED
+_OWN_TOKENS: Final = checker(as_type(int | str | Device | None))
 
 
 def needs_tokens(key_type: Type) -> bool:
     """Whether a Dict must store tokens, because `dict` would get these keys wrong."""
-    return key_type.contains(_TOKENISED.__contains__)
+    return key_type.contains(lambda part: part is TENSOR or part is ANY)
 
 
 def takes_boxes(slot: Type) -> bool:
@@ -52,11 +42,11 @@ def key_checker(key_type: Type) -> Checker:
     if not needs_tokens(key_type):
         return _bare(key_type)
     if key_type is ANY:
-        return Checker(lambda key: token(key, storing=True), set(OWN_TOKENS))
+        return Checker(lambda key: token(key, storing=True), _OWN_TOKENS.guard, True)
     check = checker(key_type).check
     if key_type is TENSOR:
-        return Checker(lambda key: identity_token(check(key)), set())
-    return Checker(lambda key: token(check(key), storing=True), set())
+        return Checker(lambda key: identity_token(check(key)))
+    return Checker(lambda key: token(check(key), storing=True))
 
 
 def key_finder(key_type: Type) -> Callable[[Any], Hashable]:
@@ -84,7 +74,7 @@ def _bare(key_type: Type) -> Checker:
             key = tuples.check(key)
             return key if type(key) is tuple else as_builtin_tuple(key)
 
-        return Checker(check_tuple, set(), tuples.together)
+        return Checker(check_tuple, tuples.guard)
 
     values = checker(key_type)
     if _is_ivalue_type(key_type):
@@ -93,17 +83,11 @@ def _bare(key_type: Type) -> Checker:
             token(values.check(key)._value, storing=True)
             return key
 
-        return Checker(check_box, set())
-
-    cls: Any = next(iter(values.sure))
+        return Checker(check_box)
 
     def check(key: Any) -> Any:
-        given: type = type(key)
-        if given is cls and (key.bit_length() < 64 if cls is int else key == key):
-            return key
         return from_token(token(values.check(key), storing=True))
 
-    def none_is_nan(given: type, keys: Collection[Any]) -> bool:
-        return given is cls and all(map(eq, keys, keys))
-
-    return Checker(check, set(), none_is_nan) if cls in (float, complex) else Checker(check, {cls})
+    if key_type in (as_type(float), as_type(complex)):
+        return Checker(check, code("({fits} and $ == $)", fits=values.guard))
+    return Checker(check, values.guard, True)

@@ -1,19 +1,30 @@
 """List: a `list` whose every write is checked."""
 
-from collections import deque
-from collections.abc import Callable, Collection, Iterable
-from itertools import repeat
+from collections.abc import Callable, Iterable, Iterator
 from operator import index as as_index
 from reprlib import recursive_repr
-from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, SupportsIndex, TypeVar, overload
 
 from dict_runtime._containers.base import Container
 from dict_runtime._containers.subscript import subscript
 from ivalue import Error, ListType, Type
-from ivalue._check.checker import Checker
-from ivalue._check.rules import checker
+from ivalue.runtime import Checker, checker, compile_function, path_step
 
 T = TypeVar("T")
+
+# The hottest paths, compiled for each class with its guard in line.
+_APPEND: Final = """
+def append(self, value, /):
+    "Append `value`."
+    list.append(self, value if {fits} else self._checked_member(len(self), value))
+"""
+_SETITEM: Final = """
+def __setitem__(self, index, value, /):
+    if type(index) is int and {fits}:
+        list.__setitem__(self, index, value)
+    else:
+        {List}.__setitem__(self, index, value)
+"""
 
 
 class List(Container, list[T]):
@@ -38,39 +49,42 @@ class List(Container, list[T]):
     @staticmethod
     def _blueprint(element_type: Type) -> tuple[tuple[type, ...], dict[str, object]]:
         elements = checker(element_type)
+        fits = elements.guard.of("value")
         return (List,), {
             "element_type": element_type,
             "_ivalue_type": ListType(element_type),
             "_element_checker": elements,
-            "append": _checked_append(elements),
+            "append": compile_function(_APPEND, fits=fits),
+            "__setitem__": compile_function(_SETITEM, fits=fits, List=List),
         }
 
     def __init__(self, values: Iterable[T] = (), /) -> None:
         if self._ivalue_type is None:
             raise self._no_subscript()
-        list.__init__(self, self._admit(values))
+        list.__init__(self, self._checked_members(values))
+
+    def append(self, value: T, /) -> None:
+        """Append `value`."""
+        list.append(self, self._checked_member(len(self), value))
 
     def extend(self, values: Iterable[T], /) -> None:
         """Append all the values or, if any is refused, none."""
-        list.extend(self, self._admit(values))
+        list.extend(self, self._checked_members(values))
 
     def insert(self, index: SupportsIndex, value: T, /) -> None:
         """Insert `value` before `index`."""
-        list.insert(self, index, self._admit_one(as_index(index), value))
+        list.insert(self, index, self._checked_member(as_index(index), value))
 
     @overload
     def __setitem__(self, index: SupportsIndex, value: T, /) -> None: ...
     @overload
     def __setitem__(self, index: slice, values: Iterable[T], /) -> None: ...
     def __setitem__(self, index: Any, given: Any, /) -> None:
-        cls = type(given)
-        if type(index) is slice:
-            given = self._admit(given)
-        elif cls not in self._element_checker.sure or (cls is int and given.bit_length() > 63):
-            given = self._admit_one(index, given)
-        _setitem(self, index, given)
+        many = isinstance(index, slice)
+        checked = self._checked_members(given) if many else self._checked_member(index, given)
+        list.__setitem__(self, index, checked)
 
-    def _admit(self, values: Iterable[object]) -> list[T]:
+    def _checked_members(self, values: Iterable[object]) -> list[T]:
         given = list(values)
         try:
             return self._element_checker.members(given)  # type: ignore[no-any-return]
@@ -78,11 +92,11 @@ class List(Container, list[T]):
             error.within(type(self).__name__)
             raise
 
-    def _admit_one(self, index: object, value: object) -> Any:
+    def _checked_member(self, index: object, value: object) -> Any:
         try:
             return self._element_checker.check(value)
         except Error as error:
-            error.within(self._slot_path(index))
+            error.within(type(self).__name__ + path_step(index))
             raise
 
     if not TYPE_CHECKING:  # `list`'s signature says more than one written here could
@@ -97,49 +111,41 @@ class List(Container, list[T]):
     def __getitem__(self, index: slice, /) -> Self: ...
     def __getitem__(self, index: Any, /) -> Any:
         if type(index) is slice:
-            return self._holding(_getitem(self, index))
-        return _getitem(self, index)
+            return self._with_members(list.__getitem__(self, index))
+        return list.__getitem__(self, index)
 
     def copy(self) -> Self:
         """A shallow copy, of the same class."""
-        return self._holding(list.copy(self))
+        return self._with_members(list.copy(self))
 
     def __copy__(self) -> Self:
         return self.copy()
 
-    def _classes(self) -> set[type]:
-        return set(map(type, self))
+    def _as_columns(self) -> list[list[Any]]:
+        return [list.copy(self)]
 
-    @classmethod
-    def _of_admitted(cls, values: Iterable[T]) -> Self:
-        """A new List of values that a slot of its element type has held."""
-        made = list.__new__(cls)
-        list.extend(made, values)
-        return made
+    def _fill_from(self, *columns: list[Any]) -> None:
+        list.extend(self, self._element_checker.members(*columns))
 
-    @classmethod
-    def _many_of_admitted(cls, rows: Collection[list[T]]) -> list[Self]:
-        """`_of_admitted` of each row, with the loops left to C."""
-        made = [*map(list.__new__, repeat(cls, len(rows)))]
-        deque(map(list.extend, made, rows), maxlen=0)
-        return made
+    def _pickled_items(self) -> tuple[Iterator[Any]]:
+        return (iter(list.copy(self)),)
 
-    def _holding(self, admitted: list[T]) -> Self:
-        made = self._empty_twin()
-        list.extend(made, admitted)
+    def _with_members(self, checked: list[T]) -> Self:
+        made = self._blank_twin()
+        list.extend(made, checked)
         return made
 
     def __add__(self, values: list[T], /) -> Self:  # type: ignore[override]
         if not isinstance(values, list):
             return NotImplemented
-        return self._holding(list.__add__(self, self._admit(values)))
+        return self._with_members(list.__add__(self, self._checked_members(values)))
 
     def __iadd__(self, values: Iterable[T], /) -> Self:  # type: ignore[override]
         self.extend(values)
         return self
 
     def __mul__(self, count: SupportsIndex, /) -> Self:
-        return self._holding(list.__mul__(self, count))
+        return self._with_members(list.__mul__(self, count))
 
     def __rmul__(self, count: SupportsIndex, /) -> Self:
         return self * count
@@ -152,24 +158,9 @@ class List(Container, list[T]):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({list.__repr__(self)})"
 
-    def __reduce__(self) -> tuple[object, ...]:
-        if self._holds_plain:  # its owner may have spoilt a plain list: fail now, not at the load
-            self._admit(self)
-        return *self._recipe(), iter(self)
 
-
-_getitem: Callable[..., Any] = list.__getitem__
-_setitem: Callable[..., None] = list.__setitem__
-
-
-def _checked_append(elements: Checker) -> Callable[[Any, Any], None]:
-    sure, store = elements.sure, list.append
-
-    def append(self: "List[Any]", value: Any, /) -> None:
-        """Append `value`."""
-        cls = type(value)
-        if cls not in sure or (cls is int and value.bit_length() > 63):
-            value = self._admit_one(len(self), value)
-        store(self, value)
-
-    return append
+def unchecked_list(cls: type[List[Any]], values: Iterable[object]) -> List[Any]:
+    """A new `cls` of values that are known to fit it."""
+    made = list.__new__(cls)
+    list.extend(made, values)
+    return made

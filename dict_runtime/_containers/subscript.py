@@ -7,8 +7,7 @@ from types import GenericAlias
 from typing import Any, ForwardRef, Literal, TypeVar, get_args, get_origin
 
 from ivalue import Type, TypeMismatchError, as_type
-from ivalue._support.cache import cached
-from ivalue._support.intern import Interner
+from ivalue.runtime import Interner, cached
 
 
 class Subscripted(ABCMeta):

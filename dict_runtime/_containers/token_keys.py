@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, ItemsView, Iterator, KeysView, M
 from types import MappingProxyType
 from typing import Any
 
-from ivalue._identity import from_token
+from ivalue.runtime import from_token
 
 
 class TokenKeys(dict[Any, Any]):

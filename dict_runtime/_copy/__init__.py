@@ -1,1 +1,6 @@
-"""Deep copies."""
+"""Deep copies, all made by the one copier."""
+
+from dict_runtime._copy.conversion import convert
+from dict_runtime._copy.torch_bridge import from_torch, to_torch
+
+__all__ = ["convert", "from_torch", "to_torch"]

@@ -6,7 +6,7 @@ from dict_runtime.ops._schema_parser import parse_schema
 from dict_runtime.ops._stack import construct_dict, construct_list, construct_tuple
 from dict_runtime.ops._standard import standard_operators
 from dict_runtime.ops._table import OperatorTable
-from ivalue._support.publish import publish
+from ivalue.runtime import publish
 
 __all__ = [
     "Argument",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from ivalue import DictType, ListType, OpaqueType, Type, TypeMismatchError, TypeVariable, UnionType
-from ivalue._types.model import Typed, alternatives, union_of
+from ivalue.runtime import Typed, alternatives, union_of
 
 Bindings: TypeAlias = Mapping[str, Type]
 

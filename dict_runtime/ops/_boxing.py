@@ -7,17 +7,12 @@ of classes is checked once, and from then on a call only looks them up.
 from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple, TypeAlias
 
-from dict_runtime._containers.keys import takes_boxes
+from dict_runtime._containers import takes_boxes
 from dict_runtime.ops._binding import Bindings, bind, substitute
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._stack import Stack, top, unboxer
 from ivalue import Error, IValue, TupleType, Type, TypeMismatchError
-from ivalue._check.mismatch import mismatch
-from ivalue._check.rules import checker
-from ivalue._ivalue import box
-from ivalue._support.display import describe
-from ivalue._types.infer import type_of
-from ivalue._types.model import ANY, Typed
+from ivalue.runtime import ANY, box, checker, describe, mismatch, type_of, type_of_class
 
 Kernel: TypeAlias = Callable[..., Any]
 Boxed: TypeAlias = Callable[[Stack], None]
@@ -100,7 +95,7 @@ class Boxing:
 
     def _plan(self, classes: tuple[type, ...], values: Stack) -> _Plan:
         patterns = [argument.type for argument in self._schema.arguments]
-        settled = [_class_settles_type(value._value) for value in values]
+        settled = [bool(type_of_class(cls)) for cls in classes]
         known = [(p, type_of(v)) for p, v, sure in zip(patterns, values, settled) if sure]
         bindings = bind(known) | dict(self._bindings)
         unboxers = []
@@ -146,10 +141,6 @@ class Boxing:
                 raise
 
         return checked
-
-
-def _class_settles_type(payload: object) -> bool:
-    return isinstance(payload, Typed) or not isinstance(payload, tuple | list | dict)
 
 
 def _none(result: object) -> None:

@@ -9,10 +9,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Final, TypeAlias, TypeVar
 
-from dict_runtime._containers.dict import Dict
-from dict_runtime._containers.list import List
+from dict_runtime._containers import Dict, List, unchecked_list
 from ivalue import Device, Tensor, TupleType, Type
-from ivalue._identity import equal, token
+from ivalue.runtime import equal, token
 
 F = TypeVar("F", bound=Callable[..., Any])
 AnyDict: TypeAlias = Dict[Any, Any]
@@ -105,17 +104,17 @@ def dict_of_pairs(inputs: List[Any]) -> AnyDict:
 
 @_serves("aten::keys.K(Dict(K, t) self) -> K[](*)")
 def keys(self: AnyDict) -> List[Any]:
-    return List.of(self.key_type)._of_admitted(self)
+    return unchecked_list(List.of(self.key_type), self)
 
 
 @_serves("aten::values.K(Dict(K, t) self) -> t[](*)")
 def values(self: AnyDict) -> List[Any]:
-    return List.of(self.value_type)._of_admitted(self.values())
+    return unchecked_list(List.of(self.value_type), self.values())
 
 
 @_serves("aten::items.K(Dict(K, t) self) -> ((K, t)[])")
 def items(self: AnyDict) -> List[Any]:
-    return _list_of_pairs(self.key_type, self.value_type)._of_admitted(self.items())
+    return unchecked_list(_list_of_pairs(self.key_type, self.value_type), self.items())
 
 
 @lru_cache(maxsize=256)

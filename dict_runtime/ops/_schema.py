@@ -6,8 +6,7 @@ from attrs import field, frozen
 from attrs.validators import deep_iterable
 
 from ivalue import ListType, Type, UnionType
-from ivalue._support.validators import instance_of
-from ivalue._types.model import NONE, union_of
+from ivalue.runtime import NONE, instance_of, union_of
 
 
 @frozen

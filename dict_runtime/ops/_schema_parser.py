@@ -4,23 +4,24 @@ from typing import Final
 
 from dict_runtime.ops._schema import Argument, Schema
 from ivalue import Type, TypeVariable
-from ivalue._support.display import show
-from ivalue._support.scanner import Scanner
-from ivalue._types.model import NONE, alternatives
-from ivalue._types.parser import TYPE_NAMES, TypeParser
+from ivalue.runtime import NONE, TypeParser, alternatives, show
 
 # A name that starts in lower case is a type variable, as in torch, unless it is one of these slips.
-_NOT_VARIABLES: Final = {name.lower() for name in TYPE_NAMES} | {"string", "integer", "double"}
+_NOT_VARIABLES: Final = {name.lower() for name in TypeParser.NAMES} | {
+    "string",
+    "integer",
+    "double",
+}
 
 
 def parse_schema(text: str) -> Schema:
     """Read a schema such as `aten::len.Dict_str(Dict(str, t) self) -> int`."""
-    return _SchemaParser(Scanner(text, "schema")).schema()
+    return _SchemaParser(text).schema()
 
 
 class _SchemaParser(TypeParser):
-    def __init__(self, scanner: Scanner) -> None:
-        super().__init__(scanner)
+    def __init__(self, text: str) -> None:
+        super().__init__(text, "schema")
         self._aliases: dict[Type, str] = {}
 
     def schema(self) -> Schema:

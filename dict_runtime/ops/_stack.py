@@ -5,9 +5,7 @@ from functools import lru_cache
 from itertools import cycle
 from typing import Any, TypeAlias
 
-from dict_runtime._containers.dict import Dict
-from dict_runtime._containers.keys import takes_boxes
-from dict_runtime._containers.list import List
+from dict_runtime._containers import Dict, List, takes_boxes
 from ivalue import (
     DictType,
     Error,
@@ -18,12 +16,7 @@ from ivalue import (
     TypeMismatchError,
     as_type,
 )
-from ivalue._check.mismatch import mismatch
-from ivalue._check.rules import checker
-from ivalue._identity import equal
-from ivalue._ivalue import box
-from ivalue._support.display import describe, show
-from ivalue._support.walk import each
+from ivalue.runtime import box, checker, describe, each, equal, mismatch, show
 
 Stack: TypeAlias = list[IValue]
 

@@ -4,12 +4,12 @@ import re
 from functools import cache
 from typing import Final
 
-from dict_runtime._containers.keys import SIMPLE_KEY_TYPES
 from dict_runtime.ops._kernels import KERNELS
 from dict_runtime.ops._operator import Operator
 from dict_runtime.ops._schema_parser import parse_schema
 from dict_runtime.ops._table import OperatorTable
 
+_KEY_TYPES: Final = ("bool", "int", "float", "complex", "str", "Device", "Tensor", "Any")
 _KEY: Final = re.compile(r"(?<![A-Za-z])K\b")
 
 
@@ -31,5 +31,5 @@ def _overloads(template: str) -> list[str]:
     if not _KEY.search(template):
         return [template]
     name, signature = template.split("(", 1)
-    keys = {str(key): str(key) for key in SIMPLE_KEY_TYPES} | {"generic": "k"}
+    keys = {key: key for key in _KEY_TYPES} | {"generic": "k"}
     return [f"{_KEY.sub(word, name)}({_KEY.sub(key, signature)}" for word, key in keys.items()]

@@ -10,8 +10,7 @@ from dict_runtime.ops._operator import Operator
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._schema_parser import parse_schema
 from ivalue import InvalidValueError, NotFoundError, Type, TypeMismatchError, as_type
-from ivalue._support.display import clip, describe, show
-from ivalue._support.errors import did_you_mean
+from ivalue.runtime import clip, describe, did_you_mean, show
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -10,8 +10,7 @@ from dict_runtime.rpc._problems import Fault, Places, Problem, Tally
 from dict_runtime.rpc._visible import read_visible
 from dict_runtime.rpc._worker import Worker
 from ivalue import Device
-from ivalue._support.display import clip, show
-from ivalue._support.errors import nearest
+from ivalue.runtime import clip, nearest, show
 
 T = TypeVar("T")
 

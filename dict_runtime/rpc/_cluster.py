@@ -6,7 +6,7 @@ from os import PathLike, fspath
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self, overload
 
-from dict_runtime._containers.device_map import CPU, DeviceMap, Entries, Written, endpoint
+from dict_runtime._containers import CPU, DeviceMap, Entries, Written, endpoint
 from dict_runtime.rpc._checks import device_fault, find_problems
 from dict_runtime.rpc._errors import ClusterError, ClusterFileError
 from dict_runtime.rpc._link import DERIVED, Link
@@ -16,9 +16,7 @@ from dict_runtime.rpc._problems import Problem, report
 from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker
 from dict_runtime.rpc._write import write_plan
 from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
-from ivalue._support.display import describe, show
-from ivalue._support.errors import did_you_mean
-from ivalue._support.extras import require
+from ivalue.runtime import describe, did_you_mean, require, show
 
 
 class Route(NamedTuple):

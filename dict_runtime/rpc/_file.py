@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from dict_runtime.rpc._errors import ClusterFileError
-from ivalue._support.display import clip
-from ivalue._support.walk import MAX_DEPTH
+from ivalue.runtime import MAX_DEPTH, clip
 
 MAX_BYTES: Final = 256 << 20
 

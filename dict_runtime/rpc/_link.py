@@ -7,7 +7,7 @@ from typing import Final
 
 from attrs import evolve, frozen
 
-from dict_runtime._containers.device_map import DeviceMap
+from dict_runtime._containers import DeviceMap
 from dict_runtime.rpc._worker import Worker
 from ivalue import Device
 

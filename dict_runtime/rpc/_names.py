@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Final
 
-from ivalue._support.display import show
+from ivalue.runtime import show
 
 MAX_NAME: Final = 127
 VALID_NAME: Final = re.compile(rf"[A-Za-z0-9_:-]{{1,{MAX_NAME}}}")

@@ -12,7 +12,7 @@ from dict_runtime.rpc._errors import ClusterError
 from dict_runtime.rpc._link import DERIVED, Link
 from dict_runtime.rpc._worker import Worker
 from ivalue import Error
-from ivalue._support.display import show
+from ivalue.runtime import show
 
 Direction: TypeAlias = Literal["both", "forward", "backward"]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Final
 
-from dict_runtime._containers.device_map import DeviceMap
+from dict_runtime._containers import DeviceMap
 from dict_runtime.rpc._errors import ClusterFileError
 from dict_runtime.rpc._file import RepeatedKey
 from dict_runtime.rpc._link import DERIVED, Link
@@ -14,9 +14,7 @@ from dict_runtime.rpc._names import MAX_NAME, label, natural_key
 from dict_runtime.rpc._plan import MAX_WORKERS, Plan
 from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker
 from ivalue import Error
-from ivalue._device.device import is_integer
-from ivalue._support.display import describe, show
-from ivalue._support.errors import did_you_mean
+from ivalue.runtime import describe, did_you_mean, is_integer, show
 
 MAX_LINKS: Final = 20_000_000
 MAX_PATTERN: Final = 200

@@ -7,17 +7,14 @@ from typing import Any, Final
 
 from attrs import field, frozen
 
-from dict_runtime._containers.device_map import CPU, endpoint
+from dict_runtime._containers import CPU, endpoint
 from dict_runtime.rpc._errors import ClusterError
 from dict_runtime.rpc._names import natural_key
 from dict_runtime.rpc._visible import read_visible
 from ivalue import Device, Error, TypeMismatchError
-from ivalue._device.device import MAX_TORCH_INDEX, is_integer
-from ivalue._support.display import describe, show
-from ivalue._support.intern import Interner
-from ivalue._support.walk import each
+from ivalue.runtime import Interner, describe, each, is_integer, show
 
-MAX_GPUS: Final = MAX_TORCH_INDEX + 1
+MAX_GPUS: Final = 128
 
 
 def _visible_text(visible: Any) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeAlias
 
-from dict_runtime._containers.device_map import DeviceMap
+from dict_runtime._containers import DeviceMap
 from dict_runtime.rpc._link import Link, group_peers
 from dict_runtime.rpc._names import natural_key
 from dict_runtime.rpc._plan import Plan

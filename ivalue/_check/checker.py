@@ -1,54 +1,55 @@
-"""Checker: the test of one type, with the shortcuts that apply it to many values at once."""
+"""Checker: the full check of one type, and the shortcuts that are compiled from its guard."""
 
 import struct
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, Final, TypeAlias
+from itertools import groupby
+from typing import Any, Final
 
-from ivalue._support.walk import all_are, each, each_key
+from ivalue._support.codegen import Code, code, compile_function
+from ivalue._support.walk import each, each_key
 
-Together: TypeAlias = Callable[[type, Collection[Any]], bool]
+NEVER: Final = code("False")
 
-_FEW: Final = 10  # up to here, a plain loop is quicker than setting C to work
+_CHECK: Final = """
+def check(value):
+    return value if {fits} else {full_check}(value)
+"""
+_PASSES: Final = """
+def passes(values):
+    if {by_class} and len(values) > 32 and {are_alike}(values):
+        values = [next(iter(values))]
+    for value in values:
+        if not ({fits}):
+            return False
+    return True
+"""
 
 
 class Checker:
-    """Decides what a slot of one type may hold.
+    """Decides what a slot of one type may hold."""
 
-    `check(value)` returns what to store, or raises. The rest spares callers that call. `sure` holds
-    classes whose instances pass unchanged, given that an int fits in 64 bits. `together` is
-    `passes` for values of one class that is not sure, such as tuples.
-    """
+    __slots__ = ("by_class", "check", "full_check", "guard", "passes")
 
-    __slots__ = ("check", "sure", "together")
+    full_check: Callable[[Any], Any]
+    """Returns what to store for a value, or raises. Every conversion and error comes from here."""
+    guard: Code
+    """An expression that is true only if `full_check` would return the value as it is."""
+    by_class: bool
+    """Whether the guard asks only for a value's class, and that an int fits in 64 bits."""
+    check: Callable[[Any], Any]
+    """`full_check`, with the guard in front."""
+    passes: Callable[[Collection[Any]], bool]
+    """Whether the guard is true of all the values."""
 
     def __init__(
-        self, check: Callable[[Any], Any], sure: set[type], together: Together | None = None
+        self, full_check: Callable[[Any], Any], guard: Code = NEVER, by_class: bool = False
     ) -> None:
-        self.check, self.sure, self.together = check, sure, together
-
-    def passes(self, values: Collection[Any]) -> bool:
-        """Whether all `values` are sure to pass unchanged. It checks many at the speed of C."""
-        sure = self.sure
-        if len(values) <= _FEW and not self.together:
-            for value in values:
-                if type(value) not in sure or (type(value) is int and value.bit_length() > 63):
-                    return False
-            return True
-        if not values:
-            return True
-        cls = type(next(iter(values)))
-        if cls not in sure and not self.together:
-            return False
-        if cls is int:
-            values = tuple(values)  # they are read twice, and a tuple is the quickest to read
-        if not all_are(cls, values):
-            classes = set(map(type, values))
-            return classes <= sure and (
-                int not in classes or _fit_64_bits([n for n in values if type(n) is int])
-            )
-        if self.together and cls not in sure:
-            return self.together(cls, values)
-        return cls is not int or _fit_64_bits(values)
+        self.full_check, self.guard, self.by_class = full_check, guard, by_class
+        fits = guard.of("value")
+        self.check = compile_function(_CHECK, fits=fits, full_check=full_check)
+        self.passes = compile_function(
+            _PASSES, fits=fits, by_class=code(str(by_class)), are_alike=_are_alike
+        )
 
     def members(self, values: Collection[Any], keys: Iterable[object] | None = None) -> Any:
         """What to store for a list's members, or for the values under `keys`."""
@@ -59,9 +60,13 @@ class Checker:
         return keys if self.passes(keys) else each_key(self.check, keys)
 
 
-def _fit_64_bits(ints: Collection[int]) -> bool:
+def _are_alike(values: Collection[Any]) -> bool:
+    """Whether all `values` are of one class, and fit in 64 bits if that is int."""
+    runs = groupby(values, type)  # the quickest loop over classes that C offers
+    cls = next(runs)[0]
+    if next(runs, None):
+        return False
     try:
-        struct.Struct(f"{len(ints)}q").pack(*ints)
+        return cls is not int or bool(struct.Struct(f"{len(values)}q").pack(*values))
     except struct.error:
         return False
-    return True

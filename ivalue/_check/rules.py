@@ -1,15 +1,16 @@
 """What a slot of each type may hold. Each type is compiled once, into a Checker."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from operator import countOf, is_, itemgetter
+from operator import is_
 from typing import Any, Final
 
 from ivalue._check.checker import Checker
 from ivalue._check.mismatch import mismatch, most_telling
-from ivalue._support.display import describe, path_step
+from ivalue._support.codegen import code, join
+from ivalue._support.display import describe
 from ivalue._support.errors import Error, TypeMismatchError
-from ivalue._support.walk import each, flatten
+from ivalue._support.walk import each
 from ivalue._types.model import (
     ANY,
     TENSOR,
@@ -21,12 +22,16 @@ from ivalue._types.model import (
     Typed,
     UnionType,
     VariadicTupleType,
+    is_plain_container,
 )
-from ivalue._variants import SCALARS, Box, Tag, classify
+from ivalue._variants import INT_FITS, SCALARS, Box, classify
 
-_MAX_LEARNT: Final = 32
-_SCALAR_CLASSES: Final = {kind.type: cls for cls, kind in SCALARS.items()}
-_NARROWER: Final[dict[type, tuple[Tag, ...]]] = {float: (Tag.INT,), complex: (Tag.INT, Tag.DOUBLE)}
+_MOST_LEARNT: Final = 32  # classes that one guard remembers
+_MOST_GUARDED: Final = 64  # parts of a type that one guard tests
+# A guard reads a shared container each time that it meets it, so its work must be bounded. These
+# are the longest containers that it reads, from the innermost level outwards.
+_LONGEST_GUARDED: Final = (64, 16, 16, 8)
+_WIDENED_FROM: Final[dict[type, tuple[type, ...]]] = {float: (int,), complex: (int, float)}
 
 
 @lru_cache(maxsize=1024)
@@ -34,7 +39,7 @@ def checker(expected: Type) -> Checker:
     """The Checker of `expected`."""
     match expected:
         case UnionType(members):
-            return _union(expected, [checker(member) for member in members])
+            return union_checker(expected, [checker(member) for member in members])
         case TupleType() | VariadicTupleType():
             return tuple_checker(expected, [checker(child) for child in expected.children])
         case ListType(plain=True) | DictType(plain=True):
@@ -55,44 +60,51 @@ def checker(expected: Type) -> Checker:
 def tuple_checker(expected: Type, members: list[Checker]) -> Checker:
     """Checks a tuple member by member. It is rebuilt only if one of them changes."""
     variadic = isinstance(expected, VariadicTupleType)
-    sure_at = [] if variadic else [*enumerate(member.sure for member in members)]
 
     def check(value: Any) -> Any:
-        if type(value) is tuple and len(value) == len(sure_at):
-            for position, sure in sure_at:
-                member = value[position]
-                if type(member) not in sure or (type(member) is int and member.bit_length() > 63):
-                    break
-            else:
-                return value
         if not isinstance(value, tuple) or not (variadic or len(value) == len(members)):
             raise mismatch(expected, value)
-        checked = members[0].members(value) if variadic else check_in_turn(value)
-        if checked is value or all(map(is_, checked, value)):
-            return value
-        return tuple_like(value, checked)
-
-    def check_in_turn(value: tuple[object, ...]) -> list[object]:
-        checked: list[object] = []
-        try:
-            for member, given in zip(members, value):
-                checked.append(member.check(given))
-        except Error as error:
-            error.within(path_step(len(checked)))
-            raise
-        return checked
-
-    def together(cls: type, rows: Collection[Any]) -> bool:
-        if cls is not tuple:
-            return False
         if variadic:
-            return members[0].passes(flatten(rows))
-        return countOf(map(len, rows), len(members)) == len(rows) and all(
-            member.passes([*map(itemgetter(position), rows)])
-            for position, member in enumerate(members)
-        )
+            checked = members[0].members(value)
+        else:
+            turns = iter(members)
+            checked = each(lambda member: next(turns).check(member), value)
+        return value if all(map(is_, checked, value)) else tuple_like(value, checked)
 
-    return Checker(check, set(), together)
+    if expected._size > _MOST_GUARDED:
+        return Checker(check)
+    if variadic:
+        parts = [
+            code(f"len($) <= {_LONGEST_GUARDED[0]} and {{passes}}($)", passes=members[0].passes)
+        ]
+    else:
+        parts = [code(f"len($) == {len(members)}")]
+        parts += [member.guard.of(f"$[{position}]") for position, member in enumerate(members)]
+    return Checker(check, code("(type($) is tuple and {all})", all=join(" and ", parts)))
+
+
+def union_checker(expected: Type, members: list[Checker]) -> Checker:
+    """Keeps a value that any member takes as it is. Otherwise the first that takes it converts."""
+
+    def check(value: Any) -> Any:
+        converted, errors = [], []
+        for member in members:
+            try:
+                checked = member.check(value)
+            except Error as error:
+                errors.append(error)
+                continue
+            if checked is value:
+                return value
+            converted.append(checked)
+        if converted:
+            return converted[0]
+        raise most_telling(errors, expected, value)
+
+    if expected._size > _MOST_GUARDED:
+        return Checker(check)
+    guard = code("({any})", any=join(" or ", [member.guard for member in members]))
+    return Checker(check, guard, all(member.by_class for member in members))
 
 
 def tuple_like(original: tuple[object, ...], members: Iterable[object]) -> Any:
@@ -101,61 +113,60 @@ def tuple_like(original: tuple[object, ...], members: Iterable[object]) -> Any:
 
 
 def _scalar(expected: Type) -> Checker:
-    cls = _SCALAR_CLASSES.get(expected)
+    cls = next((cls for cls, kind in SCALARS.items() if kind.type is expected), None)
     if cls is None:
         raise TypeMismatchError(f"the type variable {expected} has no value; name a type here")
-    wanted, narrower = SCALARS[cls].tag, _NARROWER.get(cls, ())
+    narrower = _WIDENED_FROM.get(cls, ())
 
     def check(value: Any) -> Any:
-        given: type = type(value)
-        if given is cls and (cls is not int or value.bit_length() < 64):
-            return value
-        if given is int and cls is not int:  # a float may hold it, though it is past 64 bits
-            tag, payload = Tag.INT, value
-        else:
-            (tag, *_), payload = classify(value)
-        if isinstance(value, Box) or (tag is not wanted and tag not in narrower):
-            raise mismatch(expected, value)
-        return payload if tag is wanted else _widen(payload, cls)
+        number = value
+        if type(value) not in narrower:  # before `classify`: a float may hold an int past 64 bits
+            kind, number = classify(value)
+            if isinstance(value, Box) or kind.cls not in (cls, *narrower):
+                raise mismatch(expected, value)
+            if kind.cls is cls:
+                return number
+        try:
+            if (wide := cls(number)) == number or number != number:
+                return wide
+        except OverflowError:
+            pass
+        raise TypeMismatchError(
+            f"expected {expected}, got {describe(number)}, which no {expected} holds exactly"
+        )
 
-    return Checker(check, {cls})
-
-
-def _widen(number: Any, cls: Any) -> object:
-    if isinstance(number, float) or (number.bit_length() < 1024 and cls(number) == number):
-        return cls(number)
-    name = cls.__name__
-    raise TypeMismatchError(
-        f"expected {name}, got {describe(number)}, which no {name} holds exactly"
-    )
+    return Checker(check, INT_FITS if cls is int else code("type($) is {cls}", cls=cls), True)
 
 
 def _any() -> Checker:
-    sure = set(SCALARS)
+    accepted_classes = SCALARS.keys() - {int}
 
     def check(value: Any) -> Any:
-        if isinstance(value, Box):
-            return value
-        payload = classify(value)[1]
+        payload = value if isinstance(value, Box) else classify(value)[1]
         if payload is value and not isinstance(value, int):
-            _learn(sure, value)
+            _learn(accepted_classes, value)
         return payload
 
-    return Checker(check, sure)
+    guard = code("(type($) in {classes} or {int})", classes=accepted_classes, int=INT_FITS)
+    return Checker(check, guard, True)
 
 
 def _by_class(expected: Type, fits: Callable[[object], bool]) -> Checker:
-    """For a type whose test depends on the value's class alone."""
-    sure: set[type] = set()
+    """For a type whose test depends on the value's class alone. The guard learns which pass."""
+    accepted_classes: set[type] = set()
 
     def check(value: Any) -> Any:
-        if type(value) not in sure:
-            if not fits(value):
-                raise mismatch(expected, value)
-            _learn(sure, value)
+        if not fits(value):
+            raise mismatch(expected, value)
+        _learn(accepted_classes, value)
         return value
 
-    return Checker(check, sure)
+    return Checker(check, code("type($) in {classes}", classes=accepted_classes), True)
+
+
+def _learn(accepted_classes: set[type], value: object) -> None:
+    if len(accepted_classes) < _MOST_LEARNT:
+        accepted_classes.add(type(value))
 
 
 def _opaque(expected: Type, cls: type) -> Checker:
@@ -164,24 +175,21 @@ def _opaque(expected: Type, cls: type) -> Checker:
             raise mismatch(expected, value)
         return value
 
-    return Checker(check, {cls})
+    return Checker(check, code("type($) is {cls}", cls=cls), True)
 
 
 def _plain_container(expected: ListType | DictType) -> Checker:
     """Checks the members without converting them, and keeps the caller's object."""
     cls: Any = list if isinstance(expected, ListType) else dict
     keys, values = checker(expected.children[0]), checker(expected.children[-1])
-    nested = expected.children[-1].contains(is_plain_container)
+    nested = _plain_levels(expected) > 1
 
     def check(value: Any) -> Any:
         if not isinstance(value, cls):
             raise mismatch(expected, value)
-        if (
-            isinstance(value, Typed)
-            and value._ivalue_type
-            and not value._ivalue_type.contains(_is_any)
-        ):
-            if value._ivalue_type.is_subtype_of(expected):
+        own_type = value._ivalue_type if isinstance(value, Typed) else None
+        if own_type and not own_type.contains(_is_any):
+            if own_type.is_subtype_of(expected):
                 return value
             if not expected.contains(_is_any):  # its members may fit, but later writes would not
                 raise mismatch(expected, value)
@@ -190,10 +198,17 @@ def _plain_container(expected: ListType | DictType) -> Checker:
             each(_once_each(values.check) if nested else values.check, members, names)
         return value
 
-    def together(given: type, rows: Collection[Any]) -> bool:
-        return given is cls is list and values.passes(flatten(rows))
+    if _plain_levels(expected) > len(_LONGEST_GUARDED):
+        return Checker(check)
+    longest = _LONGEST_GUARDED[_plain_levels(expected) - 1]
+    fit = "{values}($)" if cls is list else "{keys}($) and {values}($.values())"
+    text = f"(type($) is {{cls}} and len($) <= {longest} and {fit})"
+    return Checker(check, code(text, cls=cls, keys=keys.passes, values=values.passes))
 
-    return Checker(check, set(), together)
+
+@lru_cache(maxsize=1024)
+def _plain_levels(type: Type) -> int:
+    return is_plain_container(type) + max(map(_plain_levels, type.children), default=0)
 
 
 def _once_each(check: Callable[[Any], Any]) -> Callable[[Any], None]:
@@ -208,39 +223,5 @@ def _once_each(check: Callable[[Any], Any]) -> Callable[[Any], None]:
     return check_new
 
 
-def _union(expected: Type, members: list[Checker]) -> Checker:
-    sure = set[type]().union(*(member.sure for member in members))
-
-    def check(value: Any) -> Any:
-        if type(value) in sure and (type(value) is not int or value.bit_length() < 64):
-            return value
-        converted, errors = [], []
-        for member in members:
-            try:
-                checked = member.check(value)
-            except Error as error:
-                errors.append(error)
-                continue
-            if checked is value:
-                if type(value) in member.sure:
-                    _learn(sure, value)
-                return value
-            converted.append(checked)
-        if converted:
-            return converted[0]
-        raise most_telling(errors, expected, value)
-
-    return Checker(check, sure)
-
-
-def is_plain_container(type: Type) -> bool:
-    return isinstance(type, ListType | DictType) and type.plain
-
-
 def _is_any(type: Type) -> bool:
     return type is ANY
-
-
-def _learn(sure: set[type], value: object) -> None:
-    if len(sure) < _MAX_LEARNT:
-        sure.add(type(value))

@@ -1,8 +1,9 @@
-"""The bookkeeping that every deep operation needs."""
+"""The bookkeeping of deep operations: sharing, cycles, depth, and the path of an error."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
-from itertools import chain, groupby
-from typing import Any, Final, TypeVar
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from itertools import islice
+from typing import Any, Final, TypeAlias, TypeVar
 
 from ivalue._support.display import path_step
 from ivalue._support.errors import Error, InvalidValueError
@@ -11,107 +12,108 @@ MAX_DEPTH: Final = 100
 
 T = TypeVar("T")
 
+Step: TypeAlias = Callable[[Any, "Walk"], Any]
+
+_UNFINISHED: Final = object()
+
+
+class Walk:
+    """The state of one pass over a nested value. `level` and `once` keep it."""
+
+    __slots__ = ("deepest", "depth", "kept", "results")
+
+    def __init__(self) -> None:
+        self.results: defaultdict[Hashable, dict[int, Any]] = defaultdict(dict)  # by job, then id
+        self.kept: list[object] = []  # holding a value keeps its id from being used again
+        self.depth = 0  # how many containers are open
+        self.deepest = 0  # the greatest depth met inside the innermost of them
+
+    def reach(self, levels: int) -> None:
+        """Note that the value at hand has so many levels, which are not walked."""
+        if self.depth + levels > MAX_DEPTH:
+            raise too_deep()
+        self.deepest = max(self.deepest, self.depth + levels)
+
+
+def level(step: Callable[[Any, Walk], T], job: Hashable = None) -> Callable[[Any, Walk], T]:
+    """`step` for a container: it refuses cycles and excess depth, and runs once for each container.
+
+    Steps that name the same `job` share their results.
+    """
+    job = job or step
+
+    def visit(container: object, walk: Walk) -> T:
+        results, address = walk.results[job], id(container)
+        if address in results:
+            if results[address] is _UNFINISHED:
+                raise InvalidValueError("this value contains itself")
+            known, levels, _ = results[address]
+            walk.reach(levels)
+            return known  # type: ignore[no-any-return]
+        depth, deepest_outside = walk.depth, walk.deepest
+        if depth == MAX_DEPTH:
+            raise too_deep()
+        results[address] = _UNFINISHED
+        walk.depth = walk.deepest = depth + 1
+        try:
+            result = step(container, walk)
+            results[address] = result, walk.deepest - depth, container
+            return result
+        except Error:  # after which a union tries its next member
+            del results[address]
+            raise
+        finally:
+            walk.depth = depth
+            if deepest_outside > walk.deepest:
+                walk.deepest = deepest_outside
+
+    return visit
+
+
+def once(step: Callable[[Any, Walk], T], job: Hashable = None) -> Callable[[Any, Walk], T]:
+    """A quicker `level`, for a value whose class or type rules out cycles and great depth."""
+    job = job or step
+
+    def visit(value: object, walk: Walk) -> T:
+        results, address = walk.results[job], id(value)
+        if address in results:
+            return results[address]  # type: ignore[no-any-return]
+        result = results[address] = step(value, walk)
+        walk.kept.append(value)
+        return result
+
+    return visit
+
 
 def too_deep() -> InvalidValueError:
     return InvalidValueError(f"nested more than {MAX_DEPTH} levels deep, which is the limit")
 
 
-class Walk:
-    """One pass over a nested value. It refuses cycles and excess depth, and repeats no work."""
-
-    __slots__ = ("_done", "_heights", "_kept", "_open", "_reach")
-
-    def __init__(self) -> None:
-        self._done: dict[Hashable, dict[int, Any]] = {}  # results, by context and then by id
-        self._kept: list[object] = []  # holding a value keeps its id from being used again
-        self._heights: dict[Hashable, int] = {}  # of the containers that hold others
-        self._open: set[Hashable] = set()
-        self._reach = 0  # the deepest level met under the container that is open
-
-    def enter(self, step: Callable[..., T], container: object, *context: Hashable) -> T:
-        """Return `step(container, *context)`, which runs once however often it is asked for."""
-        done: dict[int, T] = self._done.setdefault(context, {})
-        key = (address := id(container), context)
-        if address in done:
-            self._descend(self._heights.get(key, 1))
-            return done[address]
-        if key in self._open:
-            raise InvalidValueError("this value contains itself")
-        level, outer = len(self._open), self._reach
-        self._descend(1)
-        self._reach = level + 1
-        self._open.add(key)
-        try:
-            result = done[address] = step(container, *context)
-            self._kept.append(container)
-            if self._reach > level + 1:
-                self._heights[key] = self._reach - level
-            return result
-        finally:
-            self._open.remove(key)
-            if self._reach < outer:
-                self._reach = outer
-
-    def enter_flat(
-        self,
-        copy_all: Callable[[Collection[Any]], Iterable[T]],
-        rows: Collection[object],
-        *context: Hashable,
-    ) -> list[T]:
-        """`enter` for each of many containers that hold no others, at a fraction of its cost."""
-        self._descend(1)
-        done, addresses = self._done.setdefault(context, {}), [*map(id, rows)]
-        fresh = dict(zip(addresses, rows))
-        for address in fresh.keys() & done.keys():
-            del fresh[address]
-        done.update(zip(fresh, copy_all(fresh.values())))
-        self._kept.append(fresh)
-        return [*map(done.__getitem__, addresses)]
-
-    def once(self, step: Callable[[Any], T], value: object) -> T:
-        """`enter` for a value that is not a level of nesting."""
-        done: dict[int, T] = self._done.setdefault(step, {})
-        if id(value) not in done:
-            done[id(value)] = step(value)
-            self._kept.append(value)
-        return done[id(value)]
-
-    def _descend(self, height: int) -> None:
-        reach = len(self._open) + height
-        if reach > MAX_DEPTH:
-            raise too_deep()
-        if reach > self._reach:
-            self._reach = reach
-
-
-def flatten(rows: Collection[Iterable[T]]) -> list[T]:
-    """The members of all `rows`. A row that is there many times is read once."""
-    return [*chain.from_iterable(dict(zip(map(id, rows), rows)).values())]
-
-
-def all_are(cls: type, values: Collection[object]) -> bool:
-    """Whether there are `values`, and all are of exactly the class `cls`."""
-    runs = groupby(values, type)  # the quickest loop over classes that C offers
-    return bool(values) and next(runs)[0] is cls and next(runs, None) is None
-
-
 def each(
-    step: Callable[[Any], T], members: Iterable[Any], keys: Iterable[object] | None = None
+    function: Callable[..., T],
+    members: Iterable[Any],
+    keys: Iterable[object] | None = None,
+    walk: Walk | None = None,
 ) -> list[T]:
-    """`step` of each member. An error gains the member's key, or else its index, in its path."""
+    """`function` of each member, and of `walk` if there is one.
+
+    An error gains the member's key, or else its index, in its path.
+    """
     results: list[T] = []
     try:
-        results.extend(map(step, members))  # keeps what it has got when `step` raises
+        for member in members:
+            results.append(function(member, walk) if walk else function(member))
     except Error as error:
-        error.within(path_step(len(results) if keys is None else list(keys)[len(results)]))
+        position = len(results)
+        error.within(path_step(position if keys is None else next(islice(keys, position, None))))
         raise
     return results
 
 
-def each_key(step: Callable[[Any], T], keys: Iterable[Any]) -> list[T]:
-    """`step` of each key of a dict."""
+def each_key(function: Callable[[Any], T], keys: Iterable[Any]) -> list[T]:
+    """`function` of each key of a dict."""
     try:
-        return list(map(step, keys))
+        return list(map(function, keys))
     except Error as error:
         error.within(" key")
         raise

@@ -1,12 +1,12 @@
 """The type of a value."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from functools import partial
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
 from typing import Any, Final
 
 from ivalue._check.rules import checker
-from ivalue._support.walk import Walk, all_are, each, flatten
+from ivalue._support.walk import Walk, each, level
 from ivalue._types.model import (
     ANY,
     DictType,
@@ -16,48 +16,117 @@ from ivalue._types.model import (
     Type,
     Typed,
     VariadicTupleType,
+    alternatives,
+    is_plain_container,
     union_of,
 )
-from ivalue._variants import SCALARS, Tag, classify
+from ivalue._variants import Box, Tag, classify_class
 
-_SCALARS: Final = checker(union_of(kind.type for kind in SCALARS.values()))
-_MOST_LENGTHS: Final = 3
-_EMPTY: Final = (ListType(ANY, plain=True), DictType(ANY, ANY, plain=True))
+_MOST_LENGTHS: Final = 3  # of tuples in one union; with more, they become `Tuple[T, ...]`
+_MOST_COMPARED: Final = 32  # types that are each compared with all the others
 
 
-def type_of(value: object, walk: Walk | None = None) -> Type:
+def type_of(value: Any, walk: Walk | None = None) -> Type:
     """The narrowest type of `value`. A plain list or dict gets its type from its contents."""
-    kind, payload = classify(value)
-    if kind.equality != "members":
-        return OpaqueType(type(payload)) if kind.tag is Tag.OBJECT else kind.type
-    if isinstance(payload, Typed) and payload._ivalue_type:
-        return payload._ivalue_type
-    walk = walk or Walk()
-    return walk.enter(partial(_container_type, walk), payload)
+    cls: type = type(value)
+    if found := type_of_class(cls):
+        return found
+    if isinstance(value, Box):
+        return type_of(value._value, walk)
+    return _container_type(value, walk or Walk())
 
 
-def _container_type(walk: Walk, container: Any) -> Type:
+@lru_cache(maxsize=1024)
+def type_of_class(cls: type) -> Type | None:
+    """The type of all instances of `cls`, or None where it depends on what they hold."""
+    kind = classify_class(cls)[0]
+    if kind.tag is Tag.OBJECT:
+        return None if issubclass(cls, Box) else OpaqueType(cls)
+    if kind.equality == "members":
+        return cls._ivalue_type if issubclass(cls, Typed) else None
+    return kind.type
+
+
+@lru_cache(maxsize=4096)
+def covers(wide: Type, narrow: Type) -> bool:
+    """Whether containers of the inferred type `narrow` could have `wide`, with no value changed."""
+
+    def covers_one(one: Type, other: Type) -> bool:
+        if one is other:
+            return True
+        if isinstance(one, VariadicTupleType) and isinstance(other, TupleType):
+            return all(covers(one.element, member) for member in other.members)
+        alike = type(one) is type(other) and len(one.children) == len(other.children)
+        plain = isinstance(one, TupleType) or (
+            is_plain_container(one) and is_plain_container(other)
+        )
+        return alike and plain and all(map(covers, one.children, other.children))
+
+    # In an inferred type, Any is what an empty container holds.
+    return narrow is ANY or all(
+        any(covers_one(one, other) for one in alternatives(wide)) for other in alternatives(narrow)
+    )
+
+
+@level
+def _container_type(container: Any, walk: Walk) -> Type:
     if isinstance(container, tuple):
-        return TupleType(tuple(each(partial(type_of, walk=walk), container)))
+        return TupleType(tuple(each(type_of, container, None, walk)))
     if isinstance(container, list):
-        return ListType(_common_type(walk, container), plain=True)
+        return ListType(_member_type(container, None, walk), True)
     keys, values = container.keys(), container.values()
-    return DictType(_common_type(walk, keys), _common_type(walk, values, keys), plain=True)
+    return DictType(_member_type(keys, None, walk), _member_type(values, keys, walk), True)
 
 
-def _common_type(walk: Walk, values: Collection[Any], keys: Iterable[Any] | None = None) -> Type:
-    if _SCALARS.passes(values):
-        return union_of(SCALARS[cls].type for cls in set(map(type, values)))
-    if all_are(list, values) and _SCALARS.passes(members := flatten(values)):
-        classes = set(map(type, members))
-        if len(classes) == 1:  # every row has the type of any that is not empty
-            return type_of(next(filter(None, values)), walk)
-    types = set(each(partial(type_of, walk=walk), values, keys))
-    for empty in _EMPTY:  # the `[]` of `[[], [1]]` goes with its neighbours
-        if any(other is not empty and _is_like(empty, other) for other in types):
-            types.discard(empty)
-    tuples = {type for type in types if isinstance(type, TupleType)}
-    return union_of([*(types - tuples), *_merge_tuples(tuples)])
+def _member_type(values: Collection[Any], keys: Iterable[Any] | None, walk: Walk) -> Type:
+    if common := _common_to_classes(frozenset(map(type, values))):
+        return common
+    types: set[Type] = set()
+    is_covered: Callable[[Collection[Any]], bool] | None = None
+
+    def add(value: object) -> None:
+        # Records are mostly alike, and to test that one fits is far quicker than to infer it.
+        nonlocal is_covered
+        if is_covered and is_covered((value,)):
+            return
+        if (found := type_of(value, walk)) not in types:
+            types.add(found)
+            if len(types) <= _MOST_COMPARED and len(values) > 4:
+                is_covered = _covering_test(frozenset(types))
+
+    each(add, values, keys)
+    return _common_to(frozenset(types))
+
+
+@lru_cache(maxsize=1024)
+def _covering_test(types: frozenset[Type]) -> Callable[[Collection[Any]], bool]:
+    def only_empty(part: Type) -> Type:
+        if isinstance(part, ListType | DictType) and not part.plain:
+            return part
+        return OpaqueType(Box) if part is ANY else part.map(only_empty)  # no value is a bare Box
+
+    return checker(only_empty(_common_to(types))).passes
+
+
+@lru_cache(maxsize=1024)
+def _common_to_classes(classes: frozenset[type]) -> Type | None:
+    types = [found for cls in classes if (found := type_of_class(cls))]
+    return union_of(types) if len(types) == len(classes) else None
+
+
+@lru_cache(maxsize=1024)
+def _common_to(types: frozenset[Type]) -> Type:
+    """A container takes a neighbour's type if that covers its own, as in `[[], [1]]`."""
+    members = {member for type in types for member in alternatives(type)}
+    tuples = {member for member in members if isinstance(member, TupleType)}
+    members = members - tuples | set(_merge_tuples(tuples))
+    if len(members) > _MOST_COMPARED:
+        return union_of(members)
+    return union_of(
+        member
+        for member in members
+        if not any(covers(other, member) and not covers(member, other) for other in members)
+    )
 
 
 def _merge_tuples(tuples: set[TupleType]) -> list[Type]:
@@ -66,9 +135,9 @@ def _merge_tuples(tuples: set[TupleType]) -> list[Type]:
     for type in tuples:
         by_length[len(type.members)].append(type.members)
     if len(by_length) > _MOST_LENGTHS:
-        return [VariadicTupleType(union_of(member for type in tuples for member in type.members))]
-    return [TupleType(tuple(map(union_of, zip(*rows)))) for rows in by_length.values()]
-
-
-def _is_like(empty: Type, other: Type) -> bool:
-    return other.map(lambda _: ANY) is empty
+        members = frozenset(member for type in tuples for member in type.members)
+        return [VariadicTupleType(_common_to(members))]
+    return [
+        TupleType(tuple(_common_to(frozenset(column)) for column in zip(*rows)))
+        for rows in by_length.values()
+    ]

@@ -338,6 +338,10 @@ def union_of(types: Iterable[Type]) -> Type:
     return UnionType(members) if len(members) > 1 else next(iter(members), ANY)
 
 
+def is_plain_container(type: Type) -> bool:
+    return isinstance(type, ListType | DictType) and type.plain
+
+
 def is_key_type(type: Type) -> bool:
     if isinstance(type, TupleType | VariadicTupleType):
         return all(map(is_key_type, type.children))

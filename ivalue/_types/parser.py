@@ -43,7 +43,6 @@ _GENERIC: Final = {
     "Dict": "Dict[K, V]",
     "dict": "dict[K, V]",
 }
-TYPE_NAMES: Final = (*_SIMPLE, *_GENERIC)
 
 
 def parse_type(text: str) -> Type:
@@ -52,9 +51,9 @@ def parse_type(text: str) -> Type:
 
 
 def _parse(text: str) -> Type:
-    scanner = Scanner(text, "type")
-    type = TypeParser(scanner).read()
-    scanner.finish()
+    parser = TypeParser(text, "type")
+    type = parser.read()
+    parser.scanner.finish()
     return type
 
 
@@ -62,10 +61,12 @@ _parse_short = lru_cache(maxsize=1024)(_parse)
 
 
 class TypeParser:
-    """Reads types from a scanner. The schema parser extends it through the two hooks."""
+    """Reads types from text. The schema parser extends it through the two hooks."""
 
-    def __init__(self, scanner: Scanner) -> None:
-        self.scanner = scanner
+    NAMES: Final = (*_SIMPLE, *_GENERIC)
+
+    def __init__(self, text: str, subject: str) -> None:
+        self.scanner = Scanner(text, subject)
 
     def read(self) -> Type:
         start = self.scanner.start
@@ -78,7 +79,7 @@ class TypeParser:
 
     def unknown_name(self, name: str, start: int) -> Type:
         """Hook: the type that an unknown name stands for."""
-        advice = did_you_mean(name, TYPE_NAMES, f"; the names are {', '.join(TYPE_NAMES)}")
+        advice = did_you_mean(name, self.NAMES, f"; the names are {', '.join(self.NAMES)}")
         raise self.scanner.error(f"unknown type {show(name)}{advice}", start)
 
     def after(self, type: Type, depth: int) -> None:

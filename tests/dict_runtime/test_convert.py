@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dict_runtime import Device, DeviceMap, Dict, IValue, List, convert
-from ivalue import parse_type
-from tests.support import TENSORS, nested
+from ivalue import fingerprint, parse_type
+from tests.support import TENSORS, nested, nested_values
 
 
 @pytest.mark.parametrize(
@@ -39,6 +41,9 @@ def test_to_a_type(value, type, result):
         ({1: None, "a": 1.5}, "Dict[Any, Optional[float]]"),
         ([[1], ["a"]], "List[Union[List[int], List[str]]]"),
         ({(0, Device(0)): ([TENSORS[0]],)}, "Dict[Tuple[int, Device], Tuple[List[Tensor]]]"),
+        ([[1], [None, 1], []] * 3, "List[List[Optional[int]]]"),
+        ([{"a": []}, {"a": [1]}] * 3, "List[Dict[str, List[int]]]"),
+        ([[2], [1.5], [1, None]] * 3, "List[Union[List[Optional[int]], List[float]]]"),
         ([], "List[Any]"),
         ([(1, None), (None, 1), ()], "List[Union[Tuple[()], Tuple[Optional[int], Optional[int]]]]"),
         ([(1,) * length for length in range(9)], "List[Tuple[int, ...]]"),
@@ -89,3 +94,17 @@ def test_cycles_depth_and_sharing():
     assert convert(deepest) == convert(deepest, Any) == deepest
     shared = convert(nested(90, lambda inner: [inner, inner]))
     assert shared[0] is shared[1]
+
+
+def test_a_container_stays_shared_through_a_union_and_a_tuple():
+    row = [1]
+    made = convert((row, row, [row]), tuple[List[int], List[int] | None, List[List[int]]])
+    assert made[0] is made[1] is made[2][0]
+
+
+@given(st.lists(nested_values, max_size=12), st.randoms())
+def test_inference_changes_no_value_and_does_not_depend_on_the_order(values, rng):
+    own = IValue(values).type
+    assert IValue(values).to(own) is values
+    assert fingerprint(convert(values)) == fingerprint(values)
+    assert IValue(rng.sample(values, len(values))).type is own

@@ -58,7 +58,8 @@ def test_inverse_and_identity():
         (lambda: DeviceMap({0: 1})[3], KeyError, "cuda:3 has no entry"),
         (lambda: DeviceMap({0: 1})["cdua:0"], KeyError, "did you mean"),
         (lambda: DeviceMap({0: 200}).to_torch(), ValueError, "cannot hold cuda:200"),
-        (lambda: DeviceMap.identity(10**9), ValueError, "number of GPUs"),
+        (lambda: DeviceMap.identity(10**9), ValueError, "index runs from 0 to 65534"),
+        (lambda: DeviceMap.identity(-1), ValueError, "number of GPUs"),
         (lambda: DeviceMap.identity("2"), TypeError, "number of GPUs"),
     ],
 )

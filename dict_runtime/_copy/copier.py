@@ -1,0 +1,231 @@
+"""The one deep copier. A subclass gives the rules for the leaves.
+
+A copy has a target type. For each target and each class of value, the copier compiles one step: a
+function from such a value to its copy. A container's step calls the steps of its members.
+"""
+
+import copy
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from operator import is_
+from typing import Any, Final
+
+from dict_runtime._containers import (
+    Container,
+    DeviceMap,
+    Dict,
+    List,
+    blank_like,
+    filled,
+)
+from dict_runtime._copy.steps import Plan, dict_step, list_step, mapping_step, tuple_step
+from ivalue import (
+    DictType,
+    Error,
+    ListType,
+    OpaqueType,
+    TupleType,
+    Type,
+    UnionType,
+    VariadicTupleType,
+    parse_type,
+)
+from ivalue.runtime import (
+    ANY,
+    Box,
+    Checker,
+    Step,
+    Walk,
+    alternatives,
+    checker,
+    covers,
+    level,
+    most_telling,
+    once,
+    show,
+    type_of,
+    union_of,
+)
+
+# The target inside a container that has no type. Unlike Any, it checks nothing.
+UNTYPED: Final = OpaqueType(object)
+_NOTHING: Final = Checker(id)  # its guard is never true
+
+
+class Copier:
+    """Copies lists, dicts and tuples, and keeps shared ones shared."""
+
+    untouched: Type = parse_type("Union[None, bool, number, str, Device, Tensor]")
+    """The leaves that `leaf` would leave as they are where the target is Any or UNTYPED."""
+
+    def __init__(self) -> None:
+        self.plan: Callable[[Type], Plan] = lru_cache(maxsize=1024)(self._plan)
+
+    def copy(self, value: object, target: Type = UNTYPED, walk: Walk | None = None) -> Any:
+        try:
+            return self.plan(target)[type(value)](value, walk or Walk())
+        except Error as error:
+            if error.path and not walk:
+                error.within("value" if target is UNTYPED else show(target))
+            raise
+
+    # The rules that a subclass may change
+
+    def leaf(self, target: Type, cls: type) -> Step:
+        """The step for a value that is not a container, or not one that `target` takes."""
+        check = checker(target).full_check
+        return lambda value, walk: check(value)
+
+    def key_plan(self, target: Type) -> Plan:
+        """How to copy the keys of a dict."""
+        return self.plan(target)
+
+    def box(self, target: Type, cls: type) -> Step:
+        """The step for an IValue or a boxed view: it is opened, unless the target asks for it."""
+        plan = self.plan(target)
+        if target is UNTYPED:
+            return lambda box, walk: cls(plan.run(box._value, walk))
+        if any(_is_instance_type(cls, member) for member in alternatives(target)):
+            return lambda box, walk: box
+        return lambda box, walk: plan.run(box._value, walk)
+
+    def untyped(self, cls: Any) -> Step | None:
+        """The step for a container whose type the target leaves open. It keeps its class."""
+        keys, members = self.key_plan(UNTYPED), self.plan(UNTYPED)
+        if issubclass(cls, dict):
+            plain = cls is dict
+            return (
+                dict_step(cls, dict, keys, members)
+                if plain
+                else mapping_step(keys, members, _dict_like)
+            )
+        if issubclass(cls, tuple):
+            return list_step(tuple, members)
+        if issubclass(cls, list):
+            step = list_step(list, members)
+            return step if cls is list else lambda value, walk: _list_like(value, step(value, walk))
+        return None
+
+    def typed(self, target: Type, cls: type) -> Step | None:
+        """The step for a container of the class `cls`, or None if `target` does not take it."""
+        match target:
+            case ListType(element, plain) if issubclass(cls, list):
+                return list_step(list if plain else List.of(element), self.plan(element))
+            case DictType(key, value, plain) if issubclass(cls, Mapping):
+                made = dict if plain else Dict.of(key, value)
+                return dict_step(cls, made, self.key_plan(key), self.plan(value))
+            case TupleType(members) if issubclass(cls, tuple):
+                return tuple_step(target, [*map(self.plan, members)])
+            case VariadicTupleType(element) if issubclass(cls, tuple):
+                return list_step(tuple, self.plan(element))
+            case OpaqueType(base) if issubclass(cls, base):
+                return self.untyped(cls) if issubclass(cls, Container) else self.leaf(target, cls)
+            case OpaqueType(base) if issubclass(base, List) and issubclass(cls, list):
+                step = list_step(list, self.plan(base.element_type))
+                return lambda value, walk: filled(base(), step(value, walk))
+            case OpaqueType(base) if issubclass(base, Dict) and issubclass(cls, Mapping):
+                # A DeviceMap reads every spelling itself.
+                key, value = (ANY, ANY) if issubclass(base, DeviceMap) else _parameters(base)
+                return mapping_step(
+                    self.key_plan(key), self.plan(value), lambda _, *parts: filled(base(), *parts)
+                )
+        return None
+
+    # Compiling
+
+    def _plan(self, target: Type) -> Plan:
+        open_ended = target is UNTYPED or ANY in alternatives(target)
+        members = alternatives(self.untouched if open_ended else target)
+        leaves = [member for member in members if not member.contains(_may_need_copying)]
+        return Plan(partial(self._step, target), checker(union_of(leaves)) if leaves else _NOTHING)
+
+    def _step(self, target: Type, cls: type) -> Step:
+        if issubclass(cls, Box):
+            return self.box(target, cls)
+        return self._container_step(target, cls) or self.leaf(target, cls)
+
+    def _container_step(self, target: Type, cls: type) -> Step | None:
+        if isinstance(target, UnionType):
+            steps = {member: self._container_step(member, cls) for member in target.members}
+            fitting = {member: step for member, step in steps.items() if step}
+            return (
+                _first_fit(target, fitting)
+                if len(fitting) > 1
+                else next(iter(fitting.values()), None)
+            )
+        if target is ANY or target is UNTYPED:
+            target, step = UNTYPED, self.untyped(cls)
+        else:
+            step = self.typed(target, cls) if issubclass(cls, list | tuple | Mapping) else None
+        return step and (level if target.contains(_is_open_ended) else once)(step, job=target)
+
+
+@lru_cache(maxsize=1024)
+def as_plain(type: Type) -> Type:
+    """`type`, with plain containers in place of typed ones."""
+    match type := type.map(as_plain):
+        case ListType(element):
+            return ListType(element, plain=True)
+        case DictType(key, value):
+            return DictType(key, value, plain=True)
+    return type
+
+
+def _first_fit(union: Type, steps: dict[Type, Step]) -> Step:
+    """Prefers a member that changes no value: of `List[float] | List[int]`, `[1]` is the second."""
+
+    @lru_cache(maxsize=256)
+    def in_order(own: Type) -> list[Step]:
+        def rank(member: Type) -> tuple[bool, bool]:
+            return not covers(as_plain(member), own), as_plain(member) is not own
+
+        return [steps[member] for member in sorted(steps, key=rank)]
+
+    def copy_as_one(value: object, walk: Walk) -> object:
+        errors = []
+        for step in in_order(as_plain(type_of(value, walk))):
+            try:
+                return step(value, walk)
+            except Error as error:
+                errors.append(error)
+        raise most_telling(errors, union, value)
+
+    return copy_as_one
+
+
+def _list_like(original: list[Any], members: list[Any]) -> Any:
+    if isinstance(original, List):
+        return filled(blank_like(original), members)
+    twin = copy.copy(original)
+    twin[:] = members
+    return twin
+
+
+def _dict_like(original: Any, keys: list[Any], values: list[Any]) -> Any:
+    if isinstance(original, Dict):
+        return filled(blank_like(original), keys, values)
+    twin = copy.copy(original)  # which keeps its attributes, such as a state dict's `_metadata`
+    if not all(map(is_, keys, original)):
+        twin.clear()
+    for key, value in zip(keys, values):
+        twin[key] = value
+    return twin
+
+
+def _parameters(cls: type[Dict[Any, Any]]) -> tuple[Type, Type]:
+    return cls.key_type, cls.value_type
+
+
+def _is_instance_type(cls: type, target: Type) -> bool:
+    return isinstance(target, OpaqueType) and issubclass(cls, target.cls)
+
+
+def _is_open_ended(part: Type) -> bool:
+    """Whether a value of this type may nest to any depth, or contain itself."""
+    return part is ANY or isinstance(part, OpaqueType)
+
+
+def _may_need_copying(part: Type) -> bool:
+    if isinstance(part, OpaqueType):
+        return issubclass(part.cls, Container)
+    return part is ANY or isinstance(part, ListType | DictType)

@@ -1,0 +1,152 @@
+"""The steps that copy each kind of container, given the plans for its members.
+
+The common steps are compiled from templates, so that a member that needs no work costs no call.
+"""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from dict_runtime._containers import Dict, columns, filled, key_checker, keys_would_merge
+from ivalue import Error, TupleType, TypeMismatchError
+from ivalue.runtime import (
+    Checker,
+    Code,
+    Step,
+    Walk,
+    code,
+    compile_function,
+    each,
+    each_key,
+    join,
+    mismatch,
+    path_step,
+    token,
+    tuple_like,
+)
+
+_MOST_CLASSES: Final = 256
+
+_COPY_SEQUENCE: Final = """
+def copy_sequence(value, walk):
+    copies = []
+    try:
+        {append_copies}
+    except {Error} as error:
+        raise error.within({path_step}(len(copies)))
+    {finish}
+"""
+_COPY_DICT: Final = """
+def copy_dict(value, walk):
+    copies = {{}}
+    for key, member in value.items():
+        if not {key_fits}:
+            return {copy_mapping}(value, walk)
+        try:
+            copies[key] = {copy_of_member}
+        except {Error} as error:
+            raise error.within({path_step}(key))
+    {finish}
+"""
+_FINISH: Final[dict[type, Code]] = {
+    list: code("return copies"),
+    dict: code("return copies"),
+    tuple: code(
+        "return tuple(copies) if type(value) is tuple else {f}(value, copies)", f=tuple_like
+    ),
+}
+_FINISH_TYPED: Final = "made = {new}({cls}); {fill}(made, copies); return made"
+
+
+class Plan(dict[type, Step]):
+    """How to copy values into one type: a step for each class, compiled when it is first met."""
+
+    def __init__(self, compile_step: Callable[[type], Step], kept: Checker) -> None:
+        self._compile_step = compile_step
+        self.kept = kept  # its guard is true of the values that are their own copies
+        self.copy_of = code(
+            "($ if {kept} else {plan}[type($)]($, walk))", kept=kept.guard, plan=self
+        )
+
+    def __missing__(self, cls: type) -> Step:
+        if len(self) >= _MOST_CLASSES:
+            self.clear()
+        step = self[cls] = self._compile_step(cls)
+        return step
+
+    def run(self, value: object, walk: Walk) -> Any:
+        return self[type(value)](value, walk)
+
+
+def list_step(cls: type, members: Plan) -> Step:
+    """Makes a `cls`, which is `list`, `tuple` or a `List[T]`."""
+    finish = code(_FINISH_TYPED, new=list.__new__, cls=cls, fill=list.extend)
+    loop = code("for member in value: copies.append({it})", it=members.copy_of.of("member"))
+    return _compile(_COPY_SEQUENCE, append_copies=loop, finish=_FINISH.get(cls, finish))
+
+
+def tuple_step(target: TupleType, members: list[Plan]) -> Step:
+    """Makes a tuple of a fixed length, with a plan for each member."""
+    appends = [
+        code("copies.append({it})", it=plan.copy_of.of(f"value[{position}]"))
+        for position, plan in enumerate(members)
+    ]
+    lines = join("; ", [code("pass"), *appends])
+    copy_members = _compile(_COPY_SEQUENCE, append_copies=lines, finish=_FINISH[tuple])
+
+    def copy_tuple(value: tuple[object, ...], walk: Walk) -> Any:
+        if len(value) != len(members):
+            raise mismatch(target, value)
+        return copy_members(value, walk)
+
+    return copy_tuple
+
+
+def dict_step(source: Any, cls: Any, keys: Plan, values: Plan) -> Step:
+    """From a mapping of the class `source`, makes a `cls`, which is `dict` or a `Dict[K, V]`."""
+    copy_mapping = mapping_step(keys, values, lambda _, *parts: _new_dict(cls, *parts))
+    if source.__iter__ is not dict.__iter__:  # it may keep apart keys that a dict would merge
+        return copy_mapping
+    finish = code(_FINISH_TYPED, new=dict.__new__, cls=cls, fill=dict.update)
+    return _compile(
+        _COPY_DICT,
+        key_fits=(keys.kept if cls is dict else key_checker(cls.key_type)).guard.of("key"),
+        copy_mapping=copy_mapping,
+        copy_of_member=values.copy_of.of("member"),
+        finish=_FINISH.get(cls, finish),
+    )
+
+
+def mapping_step(
+    keys: Plan, values: Plan, build: Callable[[Any, list[Any], list[Any]], Any]
+) -> Step:
+    """For any mapping and any keys. `build` takes the original, the new keys and the new values."""
+
+    def copy_mapping(mapping: Any, walk: Walk) -> Any:
+        old_keys, members = columns(mapping)
+        new_keys = old_keys
+        if not keys.kept.passes(old_keys):
+            new_keys = each_key(lambda key: keys.run(key, walk), old_keys)
+            if len(set(tokens := each_key(token, new_keys))) < len(old_keys):
+                raise keys_would_merge(old_keys, tokens)
+        if not values.kept.passes(members):
+            members = each(values.run, members, old_keys, walk)
+        return build(mapping, new_keys, members)
+
+    return copy_mapping
+
+
+def _compile(template: str, **parts: object) -> Step:
+    step: Step = compile_function(template, Error=Error, path_step=path_step, **parts)
+    return step
+
+
+def _new_dict(cls: Any, keys: list[Any], values: list[Any]) -> Any:
+    if issubclass(cls, Dict):
+        return filled(cls(), keys, values)
+    try:
+        made = dict(zip(keys, values))
+    except TypeError as error:
+        raise TypeMismatchError(f"a plain dict cannot hold these keys: {error}") from None
+    if len(made) < len(keys):
+        raise keys_would_merge(keys, keys)
+    return made

@@ -1,0 +1,54 @@
+"""What containers and operators are built on: the only way into this package but its exports.
+
+These names serve dict_runtime. They are not part of the documented interface, and may change.
+"""
+
+from ivalue._check.checker import Checker
+from ivalue._check.mismatch import mismatch, most_telling
+from ivalue._check.rules import checker, tuple_checker, tuple_like
+from ivalue._device.device import is_integer
+from ivalue._identity import as_builtin_tuple, equal, from_token, identity_token, token
+from ivalue._ivalue import box
+from ivalue._support.cache import cached
+from ivalue._support.codegen import Code, code, compile_function, join
+from ivalue._support.display import clip, describe, path_step, show
+from ivalue._support.errors import did_you_mean, nearest
+from ivalue._support.extras import derives_from, require
+from ivalue._support.intern import Interner
+from ivalue._support.publish import publish
+from ivalue._support.validators import instance_of
+from ivalue._support.walk import MAX_DEPTH, Step, Walk, each, each_key, level, once
+from ivalue._types.infer import covers, type_of, type_of_class
+from ivalue._types.model import (
+    ANY,
+    DEVICE,
+    NONE,
+    TENSOR,
+    Typed,
+    alternatives,
+    is_key_type,
+    is_plain_container,
+    union_of,
+)
+from ivalue._types.parser import TypeParser
+from ivalue._variants import Box, builtin_scalar
+
+# fmt: off
+__all__ = [  # noqa: RUF022
+    # Types
+    "ANY", "DEVICE", "NONE", "TENSOR", "Typed", "TypeParser",
+    "alternatives", "covers", "is_key_type", "is_plain_container",
+    "type_of", "type_of_class", "union_of",
+    # Values, and when two are the same
+    "Box", "box", "builtin_scalar", "is_integer", "tuple_like",
+    "as_builtin_tuple", "equal", "from_token", "identity_token", "token",
+    # Checking
+    "Checker", "checker", "tuple_checker", "instance_of",
+    "Code", "code", "compile_function", "join",
+    # Walking nested values
+    "MAX_DEPTH", "Step", "Walk", "each", "each_key", "level", "once",
+    # Messages
+    "clip", "describe", "did_you_mean", "mismatch", "most_telling", "nearest", "path_step", "show",
+    # Plumbing
+    "Interner", "cached", "derives_from", "publish", "require",
+]
