@@ -1,7 +1,6 @@
 """IValue: a tagged union of all the values that an interpreter handles."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Final, Generic, Self, TypeAlias, TypeVar, final
 
@@ -10,6 +9,7 @@ from typing_extensions import TypeForm
 from ivalue._check.rules import checker
 from ivalue._device.device import Device
 from ivalue._identity import OWN_TOKENS, equal, token
+from ivalue._support.cache import Table
 from ivalue._support.display import describe, show
 from ivalue._support.errors import Error, TypeMismatchError
 from ivalue._tensor import Tensor
@@ -248,17 +248,19 @@ Variant: TypeAlias = (
 Key: TypeAlias = bool | int | float | complex | str | Device | Tensor | IValue | tuple["Key", ...]
 
 
-@lru_cache(maxsize=1024)
 def _variant_holding(cls: type) -> type[IValue] | None:
     """The variant that takes every instance of `cls` as it is, if there is one."""
     kind, to_payload = classify_class(cls)
     return None if to_payload or issubclass(cls, Box) else _BY_TAG[kind.tag]
 
 
+_BY_CLASS: Final = Table(_variant_holding)
+
+
 def box(value: Any) -> IValue:
     """`IValue(value)`, without the cost of calling a class."""
     cls: type = type(value)
-    variant = IntValue if cls is int and value.bit_length() < 64 else _variant_holding(cls)
+    variant = IntValue if cls is int and value.bit_length() < 64 else _BY_CLASS[cls]
     if variant is None:
         if isinstance(value, IValue):
             return value

@@ -9,7 +9,7 @@ from ivalue._check.rules import checker, tuple_checker, tuple_like
 from ivalue._device.device import is_integer
 from ivalue._identity import as_builtin_tuple, equal, from_token, identity_token, token
 from ivalue._ivalue import box
-from ivalue._support.cache import cached
+from ivalue._support.cache import Table, cached
 from ivalue._support.codegen import Code, code, compile_function, join
 from ivalue._support.display import clip, describe, path_step, show
 from ivalue._support.errors import did_you_mean, nearest
@@ -50,5 +50,5 @@ __all__ = [  # noqa: RUF022
     # Messages
     "clip", "describe", "did_you_mean", "mismatch", "most_telling", "nearest", "path_step", "show",
     # Plumbing
-    "Interner", "cached", "derives_from", "publish", "require",
+    "Interner", "Table", "cached", "derives_from", "publish", "require",
 ]

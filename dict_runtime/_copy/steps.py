@@ -12,6 +12,7 @@ from ivalue.runtime import (
     Checker,
     Code,
     Step,
+    Table,
     Walk,
     code,
     compile_function,
@@ -23,8 +24,6 @@ from ivalue.runtime import (
     token,
     tuple_like,
 )
-
-_MOST_CLASSES: Final = 256
 
 _COPY_SEQUENCE: Final = """
 def copy_sequence(value, walk):
@@ -57,21 +56,15 @@ _FINISH: Final[dict[type, Code]] = {
 _FINISH_TYPED: Final = "made = {new}({cls}); {fill}(made, copies); return made"
 
 
-class Plan(dict[type, Step]):
+class Plan(Table[type, Step]):
     """How to copy values into one type: a step for each class, compiled when it is first met."""
 
     def __init__(self, compile_step: Callable[[type], Step], kept: Checker) -> None:
-        self._compile_step = compile_step
+        super().__init__(compile_step)
         self.kept = kept  # its guard is true of the values that are their own copies
         self.copy_of = code(
             "($ if {kept} else {plan}[type($)]($, walk))", kept=kept.guard, plan=self
         )
-
-    def __missing__(self, cls: type) -> Step:
-        if len(self) >= _MOST_CLASSES:
-            self.clear()
-        step = self[cls] = self._compile_step(cls)
-        return step
 
     def run(self, value: object, walk: Walk) -> Any:
         return self[type(value)](value, walk)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Final, TypeVar
 
 from dict_runtime.ops._binding import Bindings, match, variables
@@ -15,7 +16,6 @@ from ivalue.runtime import clip, describe, did_you_mean, show
 F = TypeVar("F", bound=Callable[..., Any])
 
 _MOST_SHOWN: Final = 3
-_MOST_REMEMBERED: Final = 4096
 
 
 class OperatorTable(Mapping[str, Operator]):
@@ -24,7 +24,7 @@ class OperatorTable(Mapping[str, Operator]):
     def __init__(self) -> None:
         self._operators: dict[str, Operator] = {}
         self._overloads: dict[str, tuple[Operator, ...]] = {}
-        self._resolved: dict[tuple[str, tuple[Type, ...]], Operator] = {}
+        self._resolved = lru_cache(maxsize=4096)(self._choose)
 
     def register(self, schema: str | Schema) -> Callable[[F], F]:
         """A decorator that adds a plain function as the kernel of `schema`, and returns it.
@@ -44,12 +44,7 @@ class OperatorTable(Mapping[str, Operator]):
 
     def resolve(self, name: str, types: Iterable[Type]) -> Operator:
         """The most specific overload of `name` that takes `types`, with its variables bound."""
-        question = (name, tuple(map(as_type, types)))
-        if (operator := self._resolved.get(question)) is None:
-            if len(self._resolved) >= _MOST_REMEMBERED:
-                self._resolved.clear()
-            operator = self._resolved[question] = self._choose(*question)
-        return operator
+        return self._resolved(name, tuple(map(as_type, types)))
 
     def copy(self) -> "OperatorTable":
         """A table with the same operators. What is registered later goes into only one of them."""
@@ -58,6 +53,9 @@ class OperatorTable(Mapping[str, Operator]):
         return twin
 
     __copy__ = copy
+
+    def __deepcopy__(self, memo: object) -> "OperatorTable":
+        return self.copy()
 
     def __getitem__(self, name: str) -> Operator:
         if name in self._operators:
@@ -83,7 +81,7 @@ class OperatorTable(Mapping[str, Operator]):
         schema = operator.schema
         self._operators[schema.full_name] = operator
         self._overloads[schema.name] = (*self._overloads.get(schema.name, ()), operator)
-        self._resolved.clear()
+        self._resolved.cache_clear()
 
     def _require_free(self, schema: Schema) -> None:
         for other in (operator.schema for operator in self._overloads.get(schema.name, ())):

@@ -16,6 +16,7 @@ from typing import (
 )
 
 from ivalue._device.spelling import DEVICE_TYPES, MAX_INDEX, read_leniently, read_strictly, spell
+from ivalue._support.cache import Table
 from ivalue._support.display import Showable, describe, show
 from ivalue._support.errors import InvalidValueError, TypeMismatchError
 from ivalue._support.extras import derives_from, require
@@ -81,10 +82,7 @@ class Device(Showable):
     def __new__(cls, type: str, /, index: int | None) -> "Device": ...
     def __new__(cls, device: Any, /, index: Any = None) -> "Device":
         if index is None and type(device) is str:
-            try:
-                return _spelt[device]
-            except KeyError:
-                return _remember(device)
+            return _by_text[device]
         if type(index) is int and type(device) is str and device in DEVICE_TYPES:
             return _intern(device, index)
         return _from_object(device) if index is None else _from_parts(device, index)
@@ -133,14 +131,6 @@ def is_torch_device(cls: type) -> bool:
 
 
 _devices: Interner[Device] = Interner()
-_spelt: dict[str, Device] = {}
-
-
-def _remember(text: str) -> Device:
-    if len(_spelt) >= _CACHE_SIZE:
-        _spelt.clear()
-    device = _spelt[text] = _intern(*read_strictly(text))
-    return device
 
 
 @lru_cache(maxsize=_CACHE_SIZE)
@@ -152,6 +142,9 @@ def _intern(type: str, index: int | None) -> Device:
     for name, value in (("type", type), ("index", index), ("__hash__", code.__index__)):
         object.__setattr__(device, name, value)
     return _devices.add(code, device)
+
+
+_by_text: Final = Table[str, Device](lambda text: _intern(*read_strictly(text)), _CACHE_SIZE)
 
 
 def _parse(text: str) -> Device:
