@@ -12,13 +12,36 @@ from dict_runtime.ops._binding import Bindings, bind, substitute
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._stack import Stack, top, unboxer
 from ivalue import Error, IValue, TupleType, Type, TypeMismatchError
-from ivalue.runtime import ANY, box, checker, describe, mismatch, type_of, type_of_class
+from ivalue.runtime import (
+    ANY,
+    box,
+    checker,
+    code,
+    compile_function,
+    describe,
+    mismatch,
+    type_of,
+    type_of_class,
+)
 
 Kernel: TypeAlias = Callable[..., Any]
 Boxed: TypeAlias = Callable[[Stack], None]
 _Results: TypeAlias = Callable[[Any], Any]  # boxes the one result, or else gives a list of them
 
 _MAX_PLANS: Final = 256
+_BOXED: Final = """
+def boxed(stack):
+    try:
+        {read}
+        results = {direct}{classes}
+    except (LookupError, AttributeError, TypeError):
+        pass
+    else:
+        result = results({kernel}({arguments}))
+        {drop}stack[{last}] = result
+        return
+    {call}(stack)
+"""
 
 
 class _Plan(NamedTuple):
@@ -38,49 +61,23 @@ class Boxing:
         self._direct: dict[type, Any] = {}
 
     def boxed(self) -> Boxed:
-        """The boxed form. A wrapper for one arity runs about three times as fast as `_call`."""
-        kernel, direct, call = self._kernel, self._direct, self._call
-        # The results take the place of the first argument. To set one is quicker than a slice.
-        last: Any = -1 if self._single else slice(-1, None)
-
-        def unary(stack: Stack) -> None:
-            try:
-                a = stack[-1]._value
-                results = direct[type(a)]
-            except (LookupError, AttributeError, TypeError):
-                pass
-            else:
-                stack[last] = results(kernel(a))
-                return
-            call(stack)
-
-        def binary(stack: Stack) -> None:
-            try:
-                a, b = stack[-2]._value, stack[-1]._value
-                results = direct[type(a)][type(b)]
-            except (LookupError, AttributeError, TypeError):
-                pass
-            else:
-                result = results(kernel(a, b))
-                stack.pop()
-                stack[last] = result
-                return
-            call(stack)
-
-        def ternary(stack: Stack) -> None:
-            try:
-                a, b, c = stack[-3]._value, stack[-2]._value, stack[-1]._value
-                results = direct[type(a)][type(b)][type(c)]
-            except (LookupError, AttributeError, TypeError):
-                pass
-            else:
-                result = results(kernel(a, b, c))
-                del stack[-2:]
-                stack[last] = result
-                return
-            call(stack)
-
-        return {1: unary, 2: binary, 3: ternary}.get(len(self._schema.arguments), call)
+        """The boxed form. Compiled for its arity, it runs about three times as fast as `_call`."""
+        count = len(self._schema.arguments)
+        if not count:
+            return self._call
+        names = [f"a{position}" for position in range(count)]
+        boxed: Boxed = compile_function(
+            _BOXED,
+            read=code("; ".join(f"{a} = stack[{n - count}]._value" for n, a in enumerate(names))),
+            classes=code("".join(f"[type({name})]" for name in names)),
+            arguments=code(", ".join(names)),
+            drop=code("stack.pop(); " * (count - 1)),
+            last=code("-1" if self._single else "-1:"),  # to set one is quicker than a slice
+            direct=self._direct,
+            kernel=self._kernel,
+            call=self._call,
+        )
+        return boxed
 
     def _call(self, stack: Stack) -> None:
         """The stack changes only once nothing more can fail."""
@@ -96,7 +93,7 @@ class Boxing:
     def _plan(self, classes: tuple[type, ...], values: Stack) -> _Plan:
         patterns = [argument.type for argument in self._schema.arguments]
         settled = [bool(type_of_class(cls)) for cls in classes]
-        known = [(p, type_of(v)) for p, v, sure in zip(patterns, values, settled) if sure]
+        known = [(p, type_of(v)) for p, v, by_class in zip(patterns, values, settled) if by_class]
         bindings = bind(known) | dict(self._bindings)
         unboxers = []
         for position, pattern in enumerate(patterns):
