@@ -92,7 +92,7 @@ def _show(cluster: Cluster, args: Namespace) -> _Answer:
             }
         else:
             output = worker_tables(args.worker, worker, sends, replies)
-    return _despite(cluster.problems(), output)
+    return _with_problems(cluster.problems(), output)
 
 
 def _route(cluster: Cluster, args: Namespace) -> _Answer:
@@ -103,20 +103,20 @@ def _route(cluster: Cluster, args: Namespace) -> _Answer:
         f"request  {sender} {source} -> {receiver} {route.lands}\n"
         f"reply    {receiver} {route.lands} -> {sender} {route.reply}"
     )
-    return _despite(cluster.problems(), {"source": source} | route._asdict() if args.json else text)
+    return _with_problems(
+        cluster.problems(), {"source": source} | route._asdict() if args.json else text
+    )
 
 
 def _graph(cluster: Cluster, args: Namespace) -> _Answer:
     text = diagram(cluster)
-    return _despite(cluster.problems(), {"mermaid": text} if args.json else text)
+    return _with_problems(cluster.problems(), {"mermaid": text} if args.json else text)
 
 
-def _despite(problems: list[Problem], output: object) -> _Answer:
-    return (
-        _Answer(output, 1, f"the cluster has {report(problems)}")
-        if problems
-        else _Answer(output, 0)
-    )
+def _with_problems(problems: list[Problem], output: object) -> _Answer:
+    if problems:
+        return _Answer(output, 1, f"the cluster has {report(problems)}")
+    return _Answer(output, 0)
 
 
 def _print(output: object) -> None:

@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Final, Literal, TypeVar
+from typing import Final, TypeVar
 
 from dict_runtime.rpc._link import Link, group_peers
 from dict_runtime.rpc._names import VALID_NAME, plural, runs
-from dict_runtime.rpc._problems import Fault, Places, Problem, Tally
+from dict_runtime.rpc._problems import Fault, Places, Problem, Subject, Tally
 from dict_runtime.rpc._visible import read_visible
 from dict_runtime.rpc._worker import Worker
 from ivalue import Device
@@ -35,7 +35,7 @@ def find_problems(
     for name, row in links.items():
         sender = workers.get(name)
         cases = set(zip(row.values(), map(workers.get, row)))
-        if all(_is_sound(link, sender, receiver) for link, receiver in cases):
+        if sender and all(peer and not _link_faults(link, sender, peer) for link, peer in cases):
             continue
         if sender is None:
             tally[unknown.fault(name, "worker")].add(name, [*row])
@@ -43,7 +43,7 @@ def find_problems(
             for peer in peers if receiver is None else ():
                 if peer != name:
                     tally[unknown.fault(peer, "peer")].add(name, [peer])
-            if not _is_sound(link, sender, receiver):
+            if _link_faults(link, sender, receiver):
                 suspects[link, sender, receiver].add(name, peers)
     for case, places in suspects.items():
         for fault in _link_faults(*case):
@@ -66,38 +66,35 @@ class _Unknown:
     def __init__(self, names: Iterable[str]) -> None:
         self._names, self._fixes = names, dict[str, str]()
 
-    def fault(self, name: str, subject: Literal["worker", "peer"]) -> Fault:
+    def fault(self, name: str, subject: Subject) -> Fault:
         if name not in self._fixes and len(self._fixes) < _MOST_GUESSES:
             guess = nearest(name, self._names)
             self._fixes[name] = f"did you mean {show(guess)}?" if guess else _ADD_IT
         return Fault("unknown-worker", subject, "is not a worker", self._fixes.get(name, _ADD_IT))
 
 
-def _is_sound(link: Link, sender: Worker | None, receiver: Worker | None) -> bool:
-    """Whether `_link_faults` would find nothing, and both ends are workers."""
-    return (
-        sender is not None
-        and receiver is not None
-        and sender.usable.issuperset(link.sources)
-        and receiver.usable.issuperset(link.targets)
-        and (not link.derived or link.can_cover(sender, receiver))
-    )
-
-
-def _link_faults(link: Link, sender: Worker | None, receiver: Worker | None) -> Iterator[Fault]:
-    for entry in zip(link.sources, link.targets):
-        if sender and entry[0] not in sender.usable:
-            yield device_fault(entry[0], sender)._replace(entry=entry)
-        if receiver and entry[1] not in receiver.usable:
-            yield device_fault(entry[1], receiver)._replace(entry=entry, subject="peer")
-    if sender and receiver and not link.can_cover(sender, receiver):
-        yield Fault(
-            "too-few-devices",
-            "peer",
+def _link_faults(link: Link, sender: Worker | None, receiver: Worker | None) -> list[Fault]:
+    faults: list[Fault] = []
+    if sender and not sender.usable.issuperset(link.sources):
+        faults += _entry_faults(link, link.sources, sender, "worker")
+    if receiver and not receiver.usable.issuperset(link.targets):
+        faults += _entry_faults(link, link.targets, receiver, "peer")
+    if link.derived and sender and receiver and not link.can_cover(sender, receiver):
+        predicate = (
             f"computes on {listing(receiver.devices)}, "
-            f"so no one-to-one map covers the sender's {listing(sender.devices)}",
-            "give the sender fewer devices, or give this link a map of those that it needs",
+            f"so no one-to-one map covers the sender's {listing(sender.devices)}"
         )
+        fix = "give the sender fewer devices, or give this link a map of those that it needs"
+        faults.append(Fault("too-few-devices", "peer", predicate, fix))
+    return faults
+
+
+def _entry_faults(
+    link: Link, devices: tuple[Device, ...], worker: Worker, subject: Subject
+) -> Iterator[Fault]:
+    for device, entry in zip(devices, zip(link.sources, link.targets)):
+        if device not in worker.usable:
+            yield device_fault(device, worker)._replace(entry=entry, subject=subject)
 
 
 def _worker_faults(worker: Worker) -> Iterator[Fault]:

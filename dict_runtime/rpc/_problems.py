@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Final, Literal, NamedTuple
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 from attrs import Factory, define, frozen
 
 from dict_runtime.rpc._names import label, plural
 from ivalue import Device
+
+Subject: TypeAlias = Literal["worker", "peer"]  # whose name begins a message
 
 _MOST_LISTED: Final = 10  # a fault in more places than this becomes one Problem
 
@@ -46,7 +48,7 @@ class Fault(NamedTuple):
     """A problem apart from where it is, so that equal ones can be counted."""
 
     kind: str
-    subject: Literal["worker", "peer"]  # whose name begins the message
+    subject: Subject
     predicate: str
     fix: str
     entry: tuple[Device, Device] | None = None
