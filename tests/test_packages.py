@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import re
 
 import pytest
 
@@ -20,10 +21,11 @@ ERRORS = {it for it in DEFINED.values() if inspect.isclass(it) and issubclass(it
 
 
 @pytest.mark.parametrize("name", DEFINED)
-def test_a_public_name_has_a_docstring_and_names_its_package(name):
+def test_a_public_name_has_a_docstring_and_a_source_and_names_its_package(name):
     it = DEFINED[name]
     assert it.__doc__
     assert b"._" not in pickle.dumps(it, 0)
+    assert re.search(rf"^(class|def) {it.__name__}\b", inspect.getsource(it), re.MULTILINE)
     for attribute, member in vars(it).items():
         if not attribute.startswith("_") and inspect.isfunction(member):
             assert member.__doc__, attribute
