@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.benchmarks import clusters, containers, operators, values
+from tests.benchmarks import clusters, containers, copies, operators, values
 from tests.benchmarks.harness import SIZES, report
 
 PARTS = {
@@ -10,7 +10,7 @@ PARTS = {
     "Dict, by value type": containers.by_value_type,
     "Other methods of Dict[str, int]": containers.other_methods,
     "List[int]": containers.lists,
-    "Deep copies of Dict[str, List[int]]": containers.deep_copies,
+    "Deep copies": copies.deep_copies,
     "DeviceMap": containers.device_maps,
     "Single values": values.single_values,
     "Fingerprints": values.fingerprints,

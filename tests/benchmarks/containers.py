@@ -5,22 +5,15 @@ import pickle
 import random
 from typing import Any
 
+import cattrs
+import msgspec
 import numba.typed
 import torch
 import tvm_ffi
+from pydantic import TypeAdapter
 from torch.distributed.rpc.options import _to_device_map
 
-from dict_runtime import (
-    Device,
-    DeviceMap,
-    Dict,
-    IValue,
-    List,
-    Tensor,
-    convert,
-    from_torch,
-    to_torch,
-)
+from dict_runtime import Device, DeviceMap, Dict, IValue, List, Tensor, to_torch
 from tests.benchmarks.harness import SIZES, Case, alike
 
 ScriptDict, ScriptList = torch._C.ScriptDict, torch._C.ScriptList
@@ -68,6 +61,17 @@ def numba_dict(source):
 BUILDERS = {"ScriptDict": ScriptDict, "tvm-ffi": tvm_ffi.Dict, "numba": numba_dict, "dict": dict}
 
 
+def validators(annotation, source):
+    """The libraries that build a checked, plain copy of `source`."""
+    hook, adapter = cattrs.Converter().get_structure_hook(annotation), TypeAdapter(annotation)
+    builders = {
+        "cattrs": lambda value: hook(value, annotation),
+        "pydantic": adapter.validate_python,
+        "msgspec": lambda value: msgspec.convert(value, annotation),
+    }
+    return {name: {"build": build, "source": source} for name, build in builders.items()}
+
+
 def namespaces(cls, keys, values, peers):
     """For each contender: how it builds, its source, its dict, and up to 1,000 random entries."""
     picks = [rng.randrange(len(keys)) for _ in range(1000)]
@@ -104,8 +108,11 @@ def by_key_type():
                     target = 3
                 if size > 1000:  # there every contender mostly waits for memory
                     target = None
+                able = spaces
+                if operation == "build" and key_type in (str, int, float, bool):
+                    able = spaces | validators(dict[key_type, int], spaces["dict"]["source"])
                 yield alike(
-                    f"{name} keys: {operation}", size, statement, spaces, per=per, target=target
+                    f"{name} keys: {operation}", size, statement, able, per=per, target=target
                 )
 
 
@@ -174,33 +181,10 @@ def lists():
             "`append`, then `pop`", size, "for i in at: x.append(i); x.pop()", spaces, per=1000
         )
         yield alike("iterate", size, "for v in x: pass", spaces)
-        yield alike("build", size, "build(source)", spaces)
+        yield alike("build", size, "build(source)", spaces | validators(list[int], source))
         yield alike("slice", size, "x[1:]", spaces)
         del spaces["ScriptList"]
         yield alike("pickle and load", size, "pickle.loads(pickle.dumps(x))", spaces)
-
-
-def deep_copies():
-    for size in SIZES:
-        source = {word(n): [n, 1, 2] for n in range(size)}
-        space = globals() | {
-            "from_torch": from_torch,
-            "source": source,
-            "typed": convert(source),
-            "script": ScriptDict(source),
-        }
-        peers = {
-            "ScriptDict": ("ScriptDict(source)", space),
-            "tvm-ffi": ("tvm_ffi.convert(source)", space),
-        }
-        back = {"ScriptDict": ("dict(script.items())", space)}
-        for row, statement, others in [
-            ("`convert` to a type", "convert(source, Dict[str, List[int]])", peers),
-            ("`convert`, inferring it", "convert(source)", peers),
-            ("`to_torch`", "to_torch(typed)", back),
-            ("`from_torch`", "from_torch(script)", back),
-        ]:
-            yield Case(row, size, {"ours": (statement, space)} | others)
 
 
 def device_maps():

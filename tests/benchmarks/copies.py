@@ -1,0 +1,53 @@
+"""Deep copies. A size here is a number of records, and stops at 100,000."""
+
+from functools import partial
+
+import torch
+import tvm_ffi
+
+from dict_runtime import Dict, List, convert, from_torch, to_torch
+from tests.benchmarks.containers import rng, validators, word
+from tests.benchmarks.harness import SIZES, Case
+
+# name: (the type of a record, from a dict class and a list class; the nth record)
+SHAPES = {
+    "rows": (lambda d, li: li[int], lambda n: [n, 1, 2]),
+    "flat records": (
+        lambda d, li: d[str, int | None],
+        lambda n: {"id": n, "rank": 2, "peer": n if n % 2 else None},
+    ),
+    "nested records": (
+        lambda d, li: d[str, d[str, li[float]]],
+        lambda n: {a: {b: [rng.random() for _ in range(5)] for b in "xyz"} for a in "abc"},
+    ),
+    "tuples": (lambda d, li: tuple[int, str, li[float]], lambda n: (n, word(n), [1.5, 2.5])),
+}
+
+
+def samples():
+    """For each shape and size: the plain value, our type for it, and the peers' type."""
+    for name, (record_type, record) in SHAPES.items():
+        for size in SIZES:
+            source = {word(n): record(n) for n in range(min(size, 100_000))}
+            ours, theirs = Dict[str, record_type(Dict, List)], dict[str, record_type(dict, list)]
+            yield name, size, source, ours, theirs
+
+
+def call(function, *arguments):
+    return "f()", {"f": partial(function, *arguments)}
+
+
+def deep_copies():
+    for name, size, source, ours, theirs in samples():
+        peers = {peer: ("build(source)", s) for peer, s in validators(theirs, source).items()}
+        peers["tvm-ffi"] = call(tvm_ffi.convert, source)
+        contenders = {"ours": call(convert, source, ours)} | peers
+        yield Case(f"{name}: `convert`", size, contenders)
+        yield Case(
+            f"{name}: `convert`, inferring", size, contenders | {"ours": call(convert, source)}
+        )
+        if name == "rows":
+            script = torch._C.ScriptDict(source)
+            back = {"ScriptDict": ("dict(script.items())", {"script": script})}
+            yield Case("rows: `to_torch`", size, {"ours": call(to_torch, convert(source))} | back)
+            yield Case("rows: `from_torch`", size, {"ours": call(from_torch, script)} | back)
