@@ -10,14 +10,7 @@ from functools import lru_cache, partial
 from operator import is_
 from typing import Any, Final
 
-from dict_runtime._containers import (
-    Container,
-    DeviceMap,
-    Dict,
-    List,
-    blank_like,
-    filled,
-)
+from dict_runtime._containers import Container, DeviceMap, Dict, List, blank_like, filled
 from dict_runtime._copy.steps import Plan, dict_step, list_step, mapping_step, tuple_step
 from ivalue import (
     DictType,
