@@ -1,5 +1,6 @@
 """Device: where a tensor lives."""
 
+import sys
 from collections.abc import Callable
 from functools import lru_cache, total_ordering
 from typing import (
@@ -15,7 +16,14 @@ from typing import (
     overload,
 )
 
-from ivalue._device.spelling import DEVICE_TYPES, MAX_INDEX, read_leniently, read_strictly, spell
+from ivalue._device.spelling import (
+    DEVICE_TYPES,
+    MAX_INDEX,
+    read_leniently,
+    read_strictly,
+    spell,
+    type_number,
+)
 from ivalue._support.cache import Table
 from ivalue._support.display import Showable, describe, show
 from ivalue._support.errors import InvalidValueError, TypeMismatchError
@@ -76,6 +84,15 @@ class Device(Showable):
 
         __delattr__ = __setattr__
 
+        # Much of torch and its neighbours tests `isinstance(device, torch.device)`, and some of it
+        # ignores anything else. That class cannot be subclassed, but `isinstance` also asks this.
+        @property
+        def __class__(self) -> type:
+            compiler = sys.modules.get("torch.compiler")  # which must see the real class
+            return (
+                sys.modules["torch"].device if compiler and not compiler.is_compiling() else Device
+            )
+
     @overload
     def __new__(cls, device: "DeviceLike", /) -> "Device": ...
     @overload
@@ -96,7 +113,23 @@ class Device(Showable):
 
     def to_torch(self) -> Any:
         """The equal `torch.device`. Raises ValueError where torch has none."""
-        return _to_torch(self)
+        return _in_torch(self)
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: object, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        """torch calls this for a call that has a Device among its arguments."""
+        keywords = {name: _for_torch(value) for name, value in (kwargs or {}).items()}
+        return function(*map(_for_torch, args), **keywords)
+
+    def __enter__(self) -> "Device":
+        """As with a `torch.device`, new tensors are made on this device until the block ends."""
+        self.to_torch().__enter__()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.to_torch().__exit__(*error)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Device):
@@ -106,12 +139,9 @@ class Device(Showable):
         return NotImplemented
 
     def __lt__(self, other: "Device") -> bool:
-        # The hash rises with the type and then the index, but for its slot for "no index".
         if not isinstance(other, Device):
             return NotImplemented
-        if self.type == other.type and (self.index is None or other.index is None):
-            return other.index is not None
-        return hash(self) < hash(other)
+        return _rank(self) < _rank(other)
 
     def __str__(self) -> str:
         return spell(self.type, self.index)
@@ -126,6 +156,16 @@ class Device(Showable):
 DeviceLike: TypeAlias = Device | TorchDevice | str | int
 
 
+def _rank(device: Device) -> tuple[int, str, int]:
+    return hash(device) >> 16, device.type, -1 if device.index is None else device.index
+
+
+def _for_torch(argument: Any) -> Any:
+    if type(argument) in (list, tuple) and any(type(member) is Device for member in argument):
+        return type(argument)(map(_for_torch, argument))
+    return _to_torch(argument) if type(argument) is Device else argument
+
+
 def is_torch_device(cls: type) -> bool:
     return derives_from(cls, "torch", "device")
 
@@ -137,11 +177,11 @@ _devices: Interner[Device] = Interner()
 def _intern(type: str, index: int | None) -> Device:
     if index is not None and not 0 <= index <= MAX_INDEX:
         raise InvalidValueError(f"a device index runs from 0 to {MAX_INDEX}, got {show(index)}")
-    code = device_hash(DEVICE_TYPES.index(type), index)
+    code = device_hash(type_number(type), index)
     device = object.__new__(Device)
     for name, value in (("type", type), ("index", index), ("__hash__", code.__index__)):
         object.__setattr__(device, name, value)
-    return _devices.add(code, device)
+    return _devices.add((type, index), device)
 
 
 _by_text: Final = Table[str, Device](lambda text: _intern(*read_strictly(text)), _CACHE_SIZE)
@@ -157,10 +197,10 @@ _parse_short = lru_cache(maxsize=_CACHE_SIZE)(_parse)
 def _from_object(device: Any) -> Device:
     if type(device) is Device:
         return device
+    if type(device) is not int and is_torch_device(type(device)):
+        return _from_torch(device)
     if is_integer(device):
         return _intern("cuda", int(device))
-    if is_torch_device(type(device)):
-        return _from_torch(device)
     if isinstance(device, str):
         return Device(str.__str__(device))
     raise TypeMismatchError(
@@ -191,17 +231,15 @@ def is_numpy_integer(cls: type) -> bool:
     return derives_from(cls, "numpy", "integer") and not derives_from(cls, "numpy", "timedelta64")
 
 
-@lru_cache(maxsize=_CACHE_SIZE)
 def _from_torch(device: Any) -> Device:
     if (device.index or 0) < 0:
         raise InvalidValueError(
             f"torch has wrapped the index of {device}, which was past {MAX_TORCH_INDEX}; "
             "make the Device from the original text or number"
         )
-    return Device(device.type, device.index)
+    return _by_text[str(device)]
 
 
-@lru_cache(maxsize=_CACHE_SIZE)
 def _to_torch(device: Device) -> Any:
     if (device.index or 0) > MAX_TORCH_INDEX:
         raise InvalidValueError(
@@ -210,4 +248,10 @@ def _to_torch(device: Device) -> Any:
     try:
         return require("torch").device(str(device))
     except RuntimeError as error:
-        raise InvalidValueError(f"this build of torch has no {device.type} devices") from error
+        advice = "; import its backend first" * (device.type not in DEVICE_TYPES)
+        raise InvalidValueError(
+            f"this build of torch has no {device.type} devices{advice}"
+        ) from error
+
+
+_in_torch: Final = lru_cache(maxsize=_CACHE_SIZE)(_to_torch)  # torch.compile warns of a cache

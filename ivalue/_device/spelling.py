@@ -1,6 +1,7 @@
 """How devices are spelt: torch's grammar, and what people type."""
 
 import re
+import sys
 
 from ivalue._support.display import show
 from ivalue._support.errors import ParseError, nearest
@@ -10,14 +11,16 @@ DEVICE_TYPES = (
     *("cpu", "cuda", "mkldnn", "opengl", "opencl", "ideep", "hip", "fpga", "maia", "xla", "vulkan"),
     *("metal", "xpu", "mps", "meta", "hpu", "ve", "lazy", "ipu", "mtia", "privateuseone"),
 )
+# A vendor's backend renames torch's last type, so all of these have its number.
+VENDOR_TYPES = ("npu", "mlu", "musa", "sdaa")
 MAX_INDEX = 65534
 
 _MAX_LENGTH = 100
-_STRICT = re.compile(r"(?P<type>[a-z]+)(?::(?P<index>0|[1-9][0-9]*))?")
+_STRICT = re.compile(r"(?P<type>[a-z_]+)(?::(?P<index>0|[1-9][0-9]*))?")
 _LENIENT = re.compile(
     r"""
     (?: /(?:device:)? )?
-    (?P<type>[a-z]+)
+    (?P<type>[a-z_]+)
     (?: (?: : | (?P<bracket>\() ) (?P<index>[0-9]+) (?(bracket)\)) )?
     """,
     re.VERBOSE,
@@ -35,6 +38,17 @@ def read_strictly(text: str) -> Parts:
 def read_leniently(text: str) -> Parts:
     """The type and index that a person means by `text`."""
     return _known(_match_loosely(_LENIENT, text), text)
+
+
+def type_number(type: str) -> int:
+    """torch's number for a known type."""
+    return DEVICE_TYPES.index(type if type in DEVICE_TYPES else "privateuseone")
+
+
+def _known_types() -> tuple[str, ...]:
+    """Ours, and the name that a backend has given to `privateuseone` in this process."""
+    ask = getattr(sys.modules.get("torch._C"), "_get_privateuse1_backend_name", None)
+    return tuple(dict.fromkeys([*DEVICE_TYPES, *VENDOR_TYPES, *([ask()] if ask else [])]))
 
 
 def spell(type: str, index: int | None) -> str:
@@ -55,7 +69,7 @@ def _match_loosely(grammar: re.Pattern[str], text: str) -> Parts | None:
 
 
 def _known(parts: Parts | None, text: str) -> Parts:
-    if parts and parts[0] in DEVICE_TYPES:
+    if parts and parts[0] in _known_types():
         return parts
     raise ParseError(f"{show(text)} is not a device; {_advice(text)}")
 
@@ -64,6 +78,6 @@ def _advice(text: str) -> str:
     parts = _match_loosely(_LENIENT, text) or _match_loosely(_NEAR_MISS, text)
     if parts is None:
         return f"write a type and an optional index from 0 to {MAX_INDEX}, as in 'cpu' or 'cuda:0'"
-    if type := nearest(parts[0], DEVICE_TYPES):
+    if type := nearest(parts[0], _known_types()):
         return f"did you mean {spell(type, parts[1])!r}?"
-    return f"the types are {', '.join(DEVICE_TYPES)}"
+    return f"the types are {', '.join(_known_types())}"

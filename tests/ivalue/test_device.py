@@ -169,3 +169,28 @@ def test_caches_are_bounded_and_live_devices_keep_their_identity():
     gc.collect()
     assert dropped() is None
     assert Device("ipu:7") is kept
+
+
+def test_vendors_need_no_torch_and_share_a_hash():
+    code = "from ivalue import Device; print(Device('npu:1'), Device.parse('MUSA:2'))"
+    assert python("-c", code).stdout == "npu:1 musa:2\n"
+    vendors = [Device(name, 0) for name in ("mlu", "musa", "npu", "privateuseone", "sdaa")]
+    assert sorted(set(vendors)) == vendors
+    assert len(set(map(hash, vendors))) == 1
+    with pytest.raises(ValueError, match="import its backend first"):
+        Device("npu").to_torch()
+
+
+@pytest.mark.parametrize("name", ["npu", "my_chip"])
+def test_a_renamed_backend_is_a_device_that_equals_torchs(name):
+    code = f"""if True:
+        import torch
+        from dict_runtime import Device, List
+        Device(torch.device("privateuseone:1"))
+        torch.utils.rename_privateuse1_backend("{name}")
+        theirs, ours = torch.device("{name}:1"), Device("{name}:1")
+        assert {{theirs: 1}}[ours] == {{ours: 1}}[theirs] == {{theirs: 1}}[ours.to_torch()]
+        assert List[Device]([theirs])[0] is Device.parse("{name.upper()}:1") is ours
+        print(ours)
+    """
+    assert python("-c", code).stdout == f"{name}:1\n"
