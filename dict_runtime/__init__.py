@@ -1,8 +1,9 @@
 """Typed containers with TorchScript's rules, and device maps for PyTorch RPC."""
 
+from dict_runtime import _interop as _interop
 from dict_runtime._containers import Dict, GenericDict, List
 from dict_runtime._containers import _unpickle as _unpickle
-from dict_runtime._copy import convert, from_torch, to_torch
+from dict_runtime._copy import convert, from_torch, map_location, remap, to_torch
 from dict_runtime.rpc import Cluster, DeviceMap
 from ivalue import Device, IValue, Key, Tensor
 from ivalue.runtime import publish
@@ -19,6 +20,8 @@ __all__ = [
     "Tensor",
     "convert",
     "from_torch",
+    "map_location",
+    "remap",
     "to_torch",
 ]
 

@@ -40,6 +40,7 @@ from ivalue._types.model import (
     UnionType,
     VariadicTupleType,
 )
+from ivalue._types.model import _type_like as _type_like
 from ivalue._types.parser import parse_type
 from ivalue._variants import Tag
 

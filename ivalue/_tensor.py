@@ -16,5 +16,6 @@ class Tensor(Protocol):
 
 
 def is_tensor_class(cls: type) -> bool:
-    # jax.Array is abstract: only the classes under it speak DLPack.
-    return hasattr(cls, "__dlpack_device__") or derives_from(cls, "jax", "Array")
+    # JAX's keys and tracers do not speak DLPack, but are instances of `jax.Array`.
+    jax = derives_from(cls, "jax", "Array") or derives_from(cls, "jax.core", "Tracer")
+    return jax or hasattr(cls, "__dlpack_device__")

@@ -26,6 +26,7 @@ from ivalue._types.model import (
     TENSOR,
     Typed,
     alternatives,
+    class_name,
     is_key_type,
     is_plain_container,
     union_of,
@@ -38,7 +39,7 @@ __all__ = [  # noqa: RUF022
     # Types
     "ANY", "DEVICE", "NONE", "TENSOR", "Typed", "TypeParser",
     "alternatives", "covers", "is_key_type", "is_plain_container",
-    "type_of", "type_of_class", "union_of",
+    "class_name", "type_of", "type_of_class", "union_of",
     # Values, and when two are the same
     "Box", "box", "builtin_scalar", "is_integer", "tuple_like",
     "as_builtin_tuple", "equal", "from_token", "identity_token", "token",

@@ -1,8 +1,17 @@
 """The typed containers. The rest of the package reaches them only through these names."""
 
-from dict_runtime._containers.base import Container, _unpickle, blank_like, filled
+from dict_runtime._containers.base import (
+    Container,
+    _unpickle,
+    attributes_of,
+    blank,
+    blank_like,
+    filled,
+    for_every_class,
+)
 from dict_runtime._containers.device_map import (
     CPU,
+    SINGLE_DEVICE_TYPES,
     DeviceMap,
     DeviceMapError,
     Entries,
@@ -18,6 +27,7 @@ from dict_runtime._containers.list import List, unchecked_list
 
 __all__ = [
     "CPU",
+    "SINGLE_DEVICE_TYPES",
     "Container",
     "DeviceMap",
     "DeviceMapError",
@@ -27,10 +37,13 @@ __all__ = [
     "List",
     "Written",
     "_unpickle",
+    "attributes_of",
+    "blank",
     "blank_like",
     "columns",
     "endpoint",
     "filled",
+    "for_every_class",
     "is_ordinary_dict",
     "key_checker",
     "keys_would_merge",

@@ -1,24 +1,28 @@
 """What Dict and List share: the subscript, copying and pickling."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Final, Self
+from weakref import WeakSet
 
 from dict_runtime._containers.subscript import generic_base, is_generated, subscript
 from ivalue import Type, TypeMismatchError, parse_type
-from ivalue.runtime import Typed, checker, describe, is_plain_container
+from ivalue.runtime import Typed, checker, describe, instance_of, is_plain_container
 
 # Attributes of ours that hold only what can be worked out again. They are never copied or pickled.
 _CACHES: Final = ("_oldest_keys", "_source_index")
 _SCALARS: Final = checker(parse_type("Union[None, bool, number, str, Device]"))
+
+_watchers: list[Callable[[Any], None]] = []
 
 
 def _unpickle(origin: "type[Container]", *types: Type) -> Any:
     """An empty `origin[types]`. Stored pickles call this by name."""
     if not (isinstance(origin, type) and issubclass(origin, Container)):
         raise TypeMismatchError(f"expected a Dict or List class, got {describe(origin)}")
-    cls = subscript(origin, types) if types else origin
-    return cls.__new__(cls)
+    for part in types:
+        instance_of(Type)(None, None, part)
+    return blank(subscript(origin, types) if types else origin)
 
 
 _unpickle.__module__ = "dict_runtime"
@@ -39,6 +43,8 @@ class Container(Typed):
         if generic_base(cls) and "__class_getitem__" not in vars(cls):
             # Ours must win even where `Generic[T]` comes first among the bases.
             cls.__class_getitem__ = classmethod(subscript)  # type: ignore[method-assign, assignment]
+        for watch in _watchers:
+            watch(cls)
 
     def __class_getitem__(cls, parameters: object) -> Any:
         return subscript(cls, parameters)
@@ -67,18 +73,7 @@ class Container(Typed):
         """The contents as the last parts of `__reduce__`."""
         raise NotImplementedError
 
-    # Copies and pickles. Neither calls a subclass's `__init__`.
-
-    def _blank_twin(self) -> Self:
-        """An empty container of this class, with this one's attributes."""
-        blank = type(self).__new__(type(self))
-        if (attributes := self._own_attributes()) is not None:
-            blank.__setstate__(attributes)
-        return blank
-
-    def _own_attributes(self) -> Any:
-        bare = self._is_ours and not getattr(self, "__dict__", None)
-        return None if bare else self.__getstate__()
+    # Copies and pickles
 
     def __getstate__(self) -> object:
         state: Any = super().__getstate__()
@@ -102,18 +97,18 @@ class Container(Typed):
     def __reduce__(self) -> tuple[object, ...]:
         cls, columns = type(self), self._as_columns()
         if self._holds_plain:  # its owner may have spoilt a plain list: fail now, not at the load
-            self._blank_twin()._fill_from(*columns)
+            filled(blank(cls), *columns)
         # A generated class goes by its parts: torch RPC's pickler may not know how to pickle it.
         origin, types = vars(cls).get("_subscript", (cls, ()))
         if cls.__setstate__ is not Container.__setstate__:  # which expects only its own state
-            return _unpickle, (origin, *types), self._own_attributes(), *self._pickled_items()
+            return _unpickle, (origin, *types), attributes_of(self), *self._pickled_items()
         # As state, the contents may lead back to this container, and `torch.load` will set them.
-        return _unpickle, (origin, *types), [self._own_attributes(), *columns]
+        return _unpickle, (origin, *types), [attributes_of(self), *columns]
 
     _unpickle = classmethod(_unpickle)  # the pickles of version 0.1 name it here
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        if self._is_ours and self._own_attributes() is None:
+        if self._is_ours and attributes_of(self) is None:
             twin = copy.copy(self)  # test the copy, which no other thread can change
             if all(map(_SCALARS.passes, twin._as_columns())):
                 return twin
@@ -140,6 +135,34 @@ def filled(container: Any, *columns: list[Any]) -> Any:
     return container
 
 
+def blank(cls: type[Container], attributes: object = None) -> Any:
+    """An empty `cls`, with what `attributes_of` gave. A subclass's `__init__` is not called."""
+    made = cls.__new__(cls)
+    if attributes is not None:
+        made.__setstate__(attributes)
+    return made
+
+
+def attributes_of(container: Container) -> Any:
+    """All that a container holds besides its contents, or None."""
+    bare = container._is_ours and not getattr(container, "__dict__", None)
+    return None if bare else container.__getstate__()
+
+
 def blank_like(container: Container) -> Any:
-    """An empty container with the class and the attributes of `container`."""
-    return container._blank_twin()
+    return blank(type(container), attributes_of(container))
+
+
+def for_every_class(watch: Callable[[Any], None]) -> None:
+    """Call `watch` once with each Dict and List class that has its types, now and from now on."""
+    seen: WeakSet[type] = WeakSet()
+
+    def visit(cls: type[Container]) -> None:
+        if cls._ivalue_type and cls not in seen:
+            seen.add(cls)
+            watch(cls)
+        for subclass in cls.__subclasses__():
+            visit(subclass)
+
+    _watchers.append(visit)
+    visit(Container)

@@ -13,6 +13,7 @@ from ivalue.runtime import Checker, derives_from, describe, is_integer, show
 T = TypeVar("T")
 
 CPU: Final = Device("cpu")
+SINGLE_DEVICE_TYPES: Final = ("cpu", "meta", "mps")  # torch writes these with or without an index
 
 # A write reads the map before it changes it. Writes are rare and short, so one lock serves all.
 _writing: Final = RLock()
@@ -49,6 +50,8 @@ def _endpoint(spelling: DeviceLike) -> Device:
     device = Device.parse(spelling)
     if device.type == "cpu":
         return CPU  # torch accepts `cpu:0` in a map, and then dies of it
+    if device.index is None and device.type in SINGLE_DEVICE_TYPES:
+        return Device(device.type, 0)
     if device.index is None:
         raise DeviceMapError(
             f"{show(spelling)} needs an index, as in '{device.type}:0': "

@@ -1,11 +1,12 @@
 """Dict: a `dict` whose every write is checked."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from reprlib import recursive_repr
 from typing import Any, ClassVar, Final, Self, TypeVar, overload
 
-from dict_runtime._containers.base import Container
+from dict_runtime._containers.base import Container, blank_like
 from dict_runtime._containers.entries import (
     SupportsKeysAndGetItem,
     columns,
@@ -16,8 +17,28 @@ from dict_runtime._containers.generic_dict import GenericDict
 from dict_runtime._containers.keys import key_checker, key_finder, needs_tokens
 from dict_runtime._containers.subscript import subscript
 from dict_runtime._containers.token_keys import TokenKeys
-from ivalue import DictType, Error, Key, NotFoundError, Type
-from ivalue.runtime import Checker, checker, clip, compile_function, from_token, path_step, show
+from ivalue import (
+    Device,
+    DictType,
+    Error,
+    InvalidValueError,
+    Key,
+    NotFoundError,
+    Type,
+    TypeMismatchError,
+    as_type,
+)
+from ivalue.runtime import (
+    DEVICE,
+    Checker,
+    alternatives,
+    checker,
+    clip,
+    compile_function,
+    from_token,
+    path_step,
+    show,
+)
 
 K = TypeVar("K", bound=Key)
 V = TypeVar("V")
@@ -76,9 +97,11 @@ class Dict(Container, dict[K, V]):
                 Error=Error,
             ),
         }
-        if needs_tokens(key_type):
-            return (TokenKeys, Dict), namespace | TokenKeys.readers(key_finder(key_type))
-        return (Dict,), namespace
+        if tokens := needs_tokens(key_type):
+            namespace |= TokenKeys.readers(key_finder(key_type))
+        if DEVICE in alternatives(key_type) and not as_type(str).is_subtype_of(key_type):
+            namespace["get"] = _refusing_spellings(namespace.get("get", dict.get))
+        return (TokenKeys, Dict) if tokens else (Dict,), namespace
 
     @overload
     def __init__(self, entries: SupportsKeysAndGetItem[K, V], /, **keywords: V) -> None: ...
@@ -268,7 +291,7 @@ class Dict(Container, dict[K, V]):
         return None, zip(*self._as_columns())
 
     def _with_entries(self, checked: dict[Any, Any]) -> Self:
-        made = self._blank_twin()
+        made: Self = blank_like(self)
         made._store_checked(checked)
         return made
 
@@ -311,3 +334,19 @@ class Dict(Container, dict[K, V]):
     def __repr__(self) -> str:
         entries = ", ".join(f"{key!r}: {value!r}" for key, value in self.items())
         return f"{type(self).__name__}({{{entries}}})"
+
+
+def _refusing_spellings(lookup: Any) -> Callable[..., object]:
+    """`get` for Device keys. `torch.load` calls it with strings, and takes a miss for "stay"."""
+
+    def get(self: Dict[Any, Any], key: object, default: object = None, /) -> object:
+        """As for `dict`, except that a string that spells a device is a TypeError."""
+        if type(key) is str:
+            with suppress(InvalidValueError):
+                raise TypeMismatchError(
+                    f"the keys of a {type(self).__name__} are Devices, not strings; write "
+                    f"{Device(key)!r}, or give torch.load map_location=map_location(...)"
+                )
+        return lookup(self, key, default)
+
+    return get

@@ -5,7 +5,7 @@ from operator import index as as_index
 from reprlib import recursive_repr
 from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, SupportsIndex, TypeVar, overload
 
-from dict_runtime._containers.base import Container
+from dict_runtime._containers.base import Container, blank_like
 from dict_runtime._containers.subscript import subscript
 from ivalue import Error, ListType, Type
 from ivalue.runtime import Checker, checker, compile_function, path_step
@@ -13,17 +13,22 @@ from ivalue.runtime import Checker, checker, compile_function, path_step
 T = TypeVar("T")
 
 # The hottest paths, compiled for each class with its guard in line.
+#
+# torch.compile follows a method of `list` only through `super()`, which is slower on Python 3.11.
+# It takes a direct `list.__getitem__` or `list.__setitem__` for a TypeError, so those try both.
 _APPEND: Final = """
 def append(self, value, /):
     "Append `value`."
-    list.append(self, value if {fits} else self._checked_member(len(self), value))
+    super({List}, self).append(value if {fits} else self._checked_member(len(self), value))
 """
 _SETITEM: Final = """
 def __setitem__(self, index, value, /):
     if type(index) is int and {fits}:
-        list.__setitem__(self, index, value)
-    else:
-        {List}.__setitem__(self, index, value)
+        try:
+            return list.__setitem__(self, index, value)
+        except TypeError:
+            pass
+    {List}.__setitem__(self, index, value)
 """
 
 
@@ -54,26 +59,26 @@ class List(Container, list[T]):
             "element_type": element_type,
             "_ivalue_type": ListType(element_type),
             "_element_checker": elements,
-            "append": compile_function(_APPEND, fits=fits),
+            "append": compile_function(_APPEND, fits=fits, List=List),
             "__setitem__": compile_function(_SETITEM, fits=fits, List=List),
         }
 
     def __init__(self, values: Iterable[T] = (), /) -> None:
         if self._ivalue_type is None:
             raise self._no_subscript()
-        list.__init__(self, self._checked_members(values))
+        super().__init__(self._checked_members(values))
 
     def append(self, value: T, /) -> None:
         """Append `value`."""
-        list.append(self, self._checked_member(len(self), value))
+        super().append(self._checked_member(len(self), value))
 
     def extend(self, values: Iterable[T], /) -> None:
         """Append all the values or, if any is refused, none."""
-        list.extend(self, self._checked_members(values))
+        super().extend(self._checked_members(values))
 
     def insert(self, index: SupportsIndex, value: T, /) -> None:
         """Insert `value` before `index`."""
-        list.insert(self, index, self._checked_member(as_index(index), value))
+        super().insert(index, self._checked_member(as_index(index), value))
 
     @overload
     def __setitem__(self, index: SupportsIndex, value: T, /) -> None: ...
@@ -82,7 +87,7 @@ class List(Container, list[T]):
     def __setitem__(self, index: Any, given: Any, /) -> None:
         many = isinstance(index, slice)
         checked = self._checked_members(given) if many else self._checked_member(index, given)
-        list.__setitem__(self, index, checked)
+        super().__setitem__(index, checked)
 
     def _checked_members(self, values: Iterable[object]) -> list[T]:
         given = list(values)
@@ -110,9 +115,11 @@ class List(Container, list[T]):
     @overload
     def __getitem__(self, index: slice, /) -> Self: ...
     def __getitem__(self, index: Any, /) -> Any:
-        if type(index) is slice:
-            return self._with_members(list.__getitem__(self, index))
-        return list.__getitem__(self, index)
+        try:
+            found = list.__getitem__(self, index)
+        except TypeError:  # perhaps only under torch.compile
+            found = super().__getitem__(index)
+        return self._with_members(found) if type(index) is slice else found
 
     def copy(self) -> Self:
         """A shallow copy, of the same class."""
@@ -125,14 +132,14 @@ class List(Container, list[T]):
         return [list.copy(self)]
 
     def _fill_from(self, *columns: list[Any]) -> None:
-        list.extend(self, self._element_checker.members(*columns))
+        super().extend(self._element_checker.members(*columns))
 
     def _pickled_items(self) -> tuple[Iterator[Any]]:
         return (iter(list.copy(self)),)
 
     def _with_members(self, checked: list[T]) -> Self:
-        made = self._blank_twin()
-        list.extend(made, checked)
+        made: Self = blank_like(self)
+        super(List, made).extend(checked)
         return made
 
     def __add__(self, values: list[T], /) -> Self:  # type: ignore[override]
@@ -152,7 +159,7 @@ class List(Container, list[T]):
 
     def __imul__(self, count: SupportsIndex, /) -> Self:
         # Without this, `*=` would fall to the `__mul__` above, and leave aliases behind.
-        return list.__imul__(self, count)
+        return super().__imul__(count)
 
     @recursive_repr()
     def __repr__(self) -> str:

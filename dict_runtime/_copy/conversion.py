@@ -28,11 +28,12 @@ def convert(value: object, type: object = _INFER, /) -> object:
         return _COPIER.copy(value, as_type(type))
     walk = Walk()
     try:
-        return _COPIER.copy(value, _with_typed_containers(type_of(value, walk)), walk)
+        target = _with_typed_containers(type_of(value, walk))
     except Error as error:
         if error.path:
             error.within("value")
         raise
+    return _COPIER.copy(value, target, walk)
 
 
 @lru_cache(maxsize=1024)

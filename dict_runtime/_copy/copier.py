@@ -5,6 +5,7 @@ function from such a value to its copy. A container's step calls the steps of it
 """
 
 import copy
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from operator import is_
@@ -50,16 +51,19 @@ class Copier:
 
     untouched: Type = parse_type("Union[None, bool, number, str, Device, Tensor]")
     """The leaves that `leaf` would leave as they are where the target is Any or UNTYPED."""
+    keeps_metadata = True
+    """Whether the copy of a state dict has the original's `_metadata`."""
 
     def __init__(self) -> None:
         self.plan: Callable[[Type], Plan] = lru_cache(maxsize=1024)(self._plan)
 
     def copy(self, value: object, target: Type = UNTYPED, walk: Walk | None = None) -> Any:
+        """The copy. With a `walk` or with no target, an error's path starts with "value"."""
         try:
             return self.plan(target)[type(value)](value, walk or Walk())
         except Error as error:
-            if error.path and not walk:
-                error.within("value" if target is UNTYPED else show(target))
+            if error.path:
+                error.within("value" if walk or target is UNTYPED else show(target))
             raise
 
     # The rules that a subclass may change
@@ -150,6 +154,8 @@ class Copier:
             target, step = UNTYPED, self.untyped(cls)
         else:
             step = self.typed(target, cls) if issubclass(cls, list | tuple | Mapping) else None
+        if step and self.keeps_metadata and issubclass(cls, OrderedDict | Dict):
+            step = _keeping_metadata(step)
         return step and (level if target.contains(_is_open_ended) else once)(step, job=target)
 
 
@@ -186,6 +192,19 @@ def _first_fit(union: Type, steps: dict[Type, Step]) -> Step:
     return copy_as_one
 
 
+def _keeping_metadata(step: Step) -> Step:
+    """Without the `_metadata` of its state dict, a module would migrate its weights once more."""
+
+    def copy_state_dict(original: Any, walk: Walk) -> Any:
+        made = step(original, walk)
+        if hasattr(original, "_metadata") and isinstance(made, dict):
+            made = OrderedDict(made) if type(made) is dict else made
+            vars(made)["_metadata"] = copy.deepcopy(original._metadata)
+        return made
+
+    return copy_state_dict
+
+
 def _list_like(original: list[Any], members: list[Any]) -> Any:
     if isinstance(original, List):
         return filled(blank_like(original), members)
@@ -197,7 +216,7 @@ def _list_like(original: list[Any], members: list[Any]) -> Any:
 def _dict_like(original: Any, keys: list[Any], values: list[Any]) -> Any:
     if isinstance(original, Dict):
         return filled(blank_like(original), keys, values)
-    twin = copy.copy(original)  # which keeps its attributes, such as a state dict's `_metadata`
+    twin = copy.copy(original)  # which keeps its attributes
     if not all(map(is_, keys, original)):
         twin.clear()
     for key, value in zip(keys, values):

@@ -4,6 +4,7 @@ The common steps are compiled from templates, so that a member that needs no wor
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Final
 
 from dict_runtime._containers import Dict, columns, filled, key_checker, keys_would_merge
@@ -96,7 +97,7 @@ def tuple_step(target: TupleType, members: list[Plan]) -> Step:
 
 def dict_step(source: Any, cls: Any, keys: Plan, values: Plan) -> Step:
     """From a mapping of the class `source`, makes a `cls`, which is `dict` or a `Dict[K, V]`."""
-    copy_mapping = mapping_step(keys, values, lambda _, *parts: _new_dict(cls, *parts))
+    copy_mapping = mapping_step(keys, values, partial(_new_dict, cls))
     if source.__iter__ is not dict.__iter__:  # it may keep apart keys that a dict would merge
         return copy_mapping
     finish = code(_FINISH_TYPED, new=dict.__new__, cls=cls, fill=dict.update)
@@ -133,7 +134,7 @@ def _compile(template: str, **parts: object) -> Step:
     return step
 
 
-def _new_dict(cls: Any, keys: list[Any], values: list[Any]) -> Any:
+def _new_dict(cls: Any, original: object, keys: list[Any], values: list[Any]) -> Any:
     if issubclass(cls, Dict):
         return filled(cls(), keys, values)
     try:

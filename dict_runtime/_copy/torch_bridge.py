@@ -20,9 +20,11 @@ from ivalue.runtime import (
     type_of_class,
 )
 
+_DLPACK_CPU: Final = 1
+
 
 def to_torch(value: object) -> Any:
-    """A deep copy in plain containers that scripted functions, `torch.save` and pytree all take.
+    """A deep copy in plain containers of torch's own values, as scripted functions take.
 
     Devices become `torch.device`s, and arrays become torch tensors that share their memory where
     torch allows it. Raises ValueError rather than wrap a device index or merge two keys.
@@ -50,7 +52,7 @@ class _ToTorch(Copier):
         return lambda value, walk: builtin_scalar(box(value).value)
 
     def box(self, target: Type, cls: type) -> Step:
-        return lambda boxed, walk: self.copy(boxed._value, target, walk)
+        return lambda boxed, walk: self.plan(target).run(boxed._value, walk)
 
     def untyped(self, cls: Any) -> Step | None:
         members = self.plan(UNTYPED)
@@ -84,13 +86,20 @@ def _torch_tensor(array: Any, walk: Walk) -> Any:
     if derives_from(type(array), "numpy.ma", "MaskedArray"):
         raise InvalidValueError("torch would lose the mask of a masked array; pass its filled()")
     try:
+        if derives_from(type(array), "jax", "Array"):  # which must never be written to
+            return torch.from_dlpack(array).clone()
         if not derives_from(type(array), "numpy", "ndarray"):
-            return torch.from_dlpack(array)
+            if array.__dlpack_device__()[0] == _DLPACK_CPU:
+                array = require("numpy").from_dlpack(array)  # to learn its strides and its flags
+            elif any(step < 0 for step in getattr(array, "strides", None) or ()):
+                raise InvalidValueError("torch cannot hold a reversed array; pass a copy of it")
+            else:
+                return torch.from_dlpack(array)
         odd_strides = any(step < 0 or step % array.itemsize for step in array.strides)
         if odd_strides or not array.dtype.isnative or not array.flags.writeable:
             array = array.astype(array.dtype.newbyteorder("="), order="C")
         return torch.from_numpy(array)
-    except (TypeError, RuntimeError, BufferError) as error:
+    except (TypeError, RuntimeError, BufferError, AttributeError) as error:
         raise InvalidValueError(
             f"torch cannot hold this {describe(array)} of dtype {getattr(array, 'dtype', '?')}"
         ) from error

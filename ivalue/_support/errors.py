@@ -13,7 +13,7 @@ class Error(Exception):
     """
 
     def __init__(self, reason: str) -> None:
-        super().__init__(reason)
+        self.args = (reason,)
         self.reason = reason
         self.path = ""
 

@@ -9,6 +9,7 @@ from attrs import field, frozen
 from ivalue._support.cache import cached
 from ivalue._support.display import Showable, clip, show
 from ivalue._support.errors import InvalidValueError, TypeMismatchError
+from ivalue._support.extras import require
 from ivalue._support.intern import Interner
 from ivalue._support.validators import instance_of
 from ivalue._support.walk import MAX_DEPTH, too_deep
@@ -157,6 +158,22 @@ class OpaqueType(Type):
 
     def __str__(self) -> str:
         return self.cls.__qualname__
+
+    def __reduce__(self) -> tuple[Any, tuple[object, ...]]:
+        # `torch.load` takes instances of these classes, but not the classes. A sample will do.
+        if self.cls is bytes:
+            return _type_like, (b"-",)
+        if class_name(self.cls) == "torch.dtype":
+            return _type_like, (require("torch").bool,)
+        return self._recipe
+
+
+def _type_like(sample: object) -> OpaqueType:
+    """Stored pickles call this by name."""
+    return OpaqueType(type(sample))
+
+
+_type_like.__module__ = "ivalue"
 
 
 @final

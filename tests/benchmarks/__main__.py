@@ -11,6 +11,7 @@ PARTS = {
     "Other methods of Dict[str, int]": containers.other_methods,
     "List[int]": containers.lists,
     "Deep copies": copies.deep_copies,
+    "With torch": copies.with_torch,
     "DeviceMap": containers.device_maps,
     "Single values": values.single_values,
     "Fingerprints": values.fingerprints,

@@ -1,11 +1,13 @@
 """Deep copies. A size here is a number of records, and stops at 100,000."""
 
+from collections import OrderedDict
 from functools import partial
 
 import torch
 import tvm_ffi
+from torch.utils._pytree import tree_map, tree_map_only
 
-from dict_runtime import Dict, List, convert, from_torch, to_torch
+from dict_runtime import Dict, List, convert, from_torch, remap, to_torch
 from tests.benchmarks.containers import rng, validators, word
 from tests.benchmarks.harness import SIZES, Case
 
@@ -51,3 +53,30 @@ def deep_copies():
             back = {"ScriptDict": ("dict(script.items())", {"script": script})}
             yield Case("rows: `to_torch`", size, {"ours": call(to_torch, convert(source))} | back)
             yield Case("rows: `from_torch`", size, {"ours": call(from_torch, script)} | back)
+
+
+def with_torch():
+    """`tree_map` stands beside itself on a plain dict. The tensors go to the meta device."""
+    moves = {torch.device("cpu"): torch.device("meta")}
+
+    def move(tensor):
+        return tensor.to(moves.get(tensor.device, tensor.device))
+
+    for size in SIZES[:2]:
+        plain = {word(n): torch.ones(2) for n in range(size)}
+        batch = {key: {"x": [tensor], "id": 1} for key, tensor in plain.items()}
+        contenders = {
+            "ours": call(tree_map, identity, convert(plain)),
+            "dict": call(tree_map, identity, plain),
+        }
+        yield Case("`tree_map` over a Dict", size, contenders, target=1 / 1.5)
+        for name, value in [("a state dict", OrderedDict(plain)), ("a nested batch", batch)]:
+            contenders = {
+                "ours": call(remap, value, moves),
+                "tree_map_only": call(tree_map_only, torch.Tensor, move, value),
+            }
+            yield Case(f"`remap` of {name}", size, contenders, target=2)
+
+
+def identity(value):
+    return value

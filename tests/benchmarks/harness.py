@@ -57,7 +57,7 @@ def report(title, cases):
             rival = min(peers or times, key=times.get)
             rivals[case.row][rival] = None
             ratio = times[rival] / ours
-            missed = case.target and peers and ratio < case.target
+            missed = case.target and ratio < case.target
             cell += (
                 f", {figure(ratio)}x" + ("" if peers else "\u2020") + " **missed**" * bool(missed)
             )
@@ -65,7 +65,7 @@ def report(title, cases):
         if case.size == SIZES[1] and (limit := times.keys() & LIMITS):
             limits[case.row] = duration(times[limit.pop()])
         if case.target:
-            targets[case.row] = f"{case.target:g}x"
+            targets[case.row] = f"{case.target:.2g}x"
     print(f"| **{title}** |" + " |" * 6)
     for row, by_size in cells.items():
         against = [name for name in rivals[row] if name not in LIMITS] or rivals[row]

@@ -1,10 +1,8 @@
 import abc
 import copy
 import dataclasses
-import gc
 import threading
 import typing
-import weakref
 from typing import Any, Generic, TypeVar
 
 import attrs
@@ -12,7 +10,7 @@ import pytest
 
 from dict_runtime import Dict, List
 from ivalue import parse_type
-from tests.support import repickled
+from tests.support import python, repickled
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -29,12 +27,16 @@ def test_one_class_for_one_type():
 
 
 def test_the_cache_is_bounded_and_a_live_class_keeps_its_identity():
-    kept, dropped = List[tuple[bytes]], weakref.ref(List[tuple[bytearray]])
-    for number in range(1100):
-        List[type(f"Class{number}", (), {})]
-    gc.collect()
-    assert dropped() is None
-    assert List[tuple[bytes]] is kept
+    code = """if True:
+        import gc, weakref
+        from dict_runtime import List
+        kept, dropped = List[tuple[bytes]], weakref.ref(List[tuple[bytearray]])
+        for number in range(1100):
+            List[type(f"Class{number}", (), {})]
+        gc.collect()
+        print(dropped(), List[tuple[bytes]] is kept)
+    """  # in a process without torch or JAX, whose registries would keep every class
+    assert python("-c", code).stdout == "None True\n"
 
 
 def test_type_variables_are_filled_in_and_then_enforced():

@@ -1,6 +1,7 @@
 import io
 from typing import Any
 
+import jax
 import numpy as np
 import pytest
 import torch
@@ -105,3 +106,19 @@ def test_a_cycle_is_refused(cross):
     cycle.append(cycle)
     with pytest.raises(ValueError, match="contains itself"):
         cross(cycle)
+
+
+def test_a_foreign_array_is_shared_only_where_that_is_safe():
+    class Foreign:
+        def __init__(self, array):
+            self.__dlpack__ = array.__dlpack__
+
+        def __dlpack_device__(self):
+            return 1, 0
+
+    assert to_torch(Foreign(np.arange(3)[::-1])).tolist() == [2, 1, 0]
+    immutable = jax.numpy.zeros(2, jax.numpy.bfloat16)
+    to_torch(immutable).add_(1)
+    assert immutable.tolist() == [0, 0]
+    with pytest.raises(ValueError, match="torch cannot hold"):
+        to_torch(jax.random.key(0))

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+import torch
 
-from dict_runtime import Cluster, Device, DeviceMap, Dict, IValue, List
+from dict_runtime import Cluster, Device, DeviceMap, Dict, IValue, List, Tensor
 from dict_runtime.ops import parse_schema
 from ivalue import TypeMismatchError, as_type, fingerprint
 
@@ -46,8 +47,21 @@ def values():
     ]
 
 
-def test_pickles():
-    stored = (HERE / "0.1.pickle").read_bytes()
+def checkpoint():
+    tensors = Dict[str, Tensor](w=torch.ones(2))
+    tensors._metadata = {"": {"version": 2}}
+    return [*values()[:7], tensors, Dict[str, torch.dtype](a=torch.half)]
+
+
+def test_a_checkpoint():
+    loaded = torch.load(HERE / "0.2.pt")
+    assert repr(loaded) == repr(checkpoint())
+    assert loaded[7]._metadata == {"": {"version": 2}}
+
+
+@pytest.mark.parametrize("name", ["0.1.pickle", "0.2.pickle"])
+def test_pickles(name):
+    stored = (HERE / name).read_bytes()
     *loaded, loaded_cluster = pickle.loads(stored)
     assert repr(loaded) == repr(values())
     assert loaded_cluster == cluster()
