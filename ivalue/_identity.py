@@ -1,39 +1,70 @@
 """When two values are the same: the one place that holds each variant's rule.
 
-A value's token is a hashable object that Python's own `hash` and `==` treat by that rule. IValue
-hashes by it, and a Dict stores it in place of any key that `dict` would get wrong.
+A value's token is a hashable object that Python's own `hash` and `==` treat by that rule. Most
+values are their own tokens. Every other token holds its value in `__self__`.
 """
 
-from collections.abc import Hashable
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import repeat, tee
+from operator import is_
 from types import MethodType, NoneType
 from typing import Any, Final
 
+from ivalue._check.rules import tuple_like
 from ivalue._device.device import Device
 from ivalue._support.display import describe
 from ivalue._support.errors import InvalidValueError, TypeMismatchError
 from ivalue._support.walk import MAX_DEPTH, Walk, level, too_deep
-from ivalue._variants import Tag, builtin_scalar, classify, int64
+from ivalue._variants import SCALARS, Kind, Tag, builtin_scalar, classify, classify_class, int64
 
-# No value of another variant equals one of these, so each is its own token.
-OWN_TOKENS: Final = frozenset({NoneType, int, str, Device})
-_NUMBERS: Final = frozenset({bool, float, complex})
+# No two of these classes have equal instances, so each instance is its own token.
+OWN_TOKENS: Final = frozenset({NoneType, int, str, bytes, Device})
 
 # A bound method keeps its object alive, and hashes and compares by the object's identity, in C.
 identity_token: Final = partial(MethodType, id)
 
 
+class _Token:
+    """Equal only within one variant. It hashes as its value does, and equals that value too, so
+    that code which reads a Dict's storage, such as OrderedDict's `==`, finds the key."""
+
+    __slots__ = ("__self__", "_hash", "_kind")
+
+    def __init__(self, value: object, kind: Kind) -> None:
+        self.__self__, self._kind, self._hash = value, kind, hash(value)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: Any) -> bool:
+        if type(other) is _Token:
+            kind, other = other._kind, other.__self__
+        else:
+            cls: type = type(other)
+            kind = classify_class(cls)[0]
+        return kind is self._kind and (
+            other is self.__self__ or (kind.equality != "identity" and bool(other == self.__self__))
+        )
+
+
 class _NaNToken:
     """Equal to no other token, and yet with a steady hash."""
+
+    def __init__(self, value: object) -> None:
+        self.__self__ = value
 
     def __hash__(self) -> int:
         return 0
 
 
-class _NamedTupleToken(tuple[object, ...]):
-    """Remembers the key that it stands for, whose class could not be rebuilt from its members."""
+class TupleToken(tuple[object, ...]):
+    """The tokens of a tuple's members, where the tuple cannot be its own."""
 
-    key: object
+    __self__: object
+
+
+_FALSE, _TRUE = (_Token(value, SCALARS[bool]) for value in (False, True))
 
 
 def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
@@ -41,39 +72,43 @@ def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
     cls = type(value)
     if cls in OWN_TOKENS:
         return int64(value) if storing and cls is int else value
-    if cls in _NUMBERS and value == value:
-        return (cls, value)  # the class tells 1.0 from 1, and from True
-    (_, builtin, _, equality), payload = classify(value)
-    if equality == "identity":
-        return identity_token(payload)
-    if builtin is tuple:
+    if cls is float and value == value:
+        return _Token(value, SCALARS[float]) if value.is_integer() else value
+    if cls is bool:
+        return _TRUE if value else _FALSE
+    kind, payload = classify(value)
+    if kind.equality == "value":
+        return _scalar_token(kind, payload, storing)
+    if kind.tag is Tag.TUPLE:
         return _tuple_token(payload, storing, depth + 1)
-    if equality == "members":
+    if kind.equality == "members":
         raise TypeMismatchError(f"{describe(payload)} is unhashable, so it cannot be a key")
-    if not _compares_as(builtin, payload):
-        payload = builtin_scalar(payload)
-    if builtin in OWN_TOKENS:
-        return payload
-    if payload == payload:
-        return (builtin, payload)
-    if storing:
-        raise InvalidValueError("NaN cannot be a key, because it could never be found again")
-    return _NaNToken()
+    if kind.equality == "its own" or hashes_by_identity(type(payload)):
+        try:
+            return payload if type(payload) is bytes else _Token(payload, kind)
+        except (TypeError, ValueError):  # it is unhashable
+            pass
+    return identity_token(payload)
 
 
 def from_token(stored: Any) -> Any:
-    """The payload that a stored token stands for."""
-    cls = type(stored)
-    if cls is tuple:
-        return tuple(map(from_token, stored[1:])) if stored[0] is tuple else stored[1]
-    if cls is MethodType:
-        return stored.__self__
-    return stored.key if cls is _NamedTupleToken else stored
+    """The value that a token stands for."""
+    return getattr(stored, "__self__", stored)
 
 
-def as_builtin_tuple(members: tuple[Any, ...]) -> tuple[Any, ...]:
-    """`members`, without its subclass if that has its own idea of equality."""
-    return members if _compares_as(tuple, members) else tuple(members)
+def from_tokens(tokens: Iterable[object]) -> Iterator[Any]:
+    """`from_token` of each. No Python code runs, so no other thread gets a turn."""
+    return map(getattr, (twins := tee(tokens))[0], repeat("__self__"), twins[1])
+
+
+def hashes_by_identity(cls: Any) -> bool:
+    """Whether this is a class of torch's tensors, which a plain dict already tells apart."""
+    return getattr(cls.__hash__, "__module__", None) == "torch._tensor"
+
+
+def compares_as(builtin: type, cls: Any) -> bool:
+    """Whether a subclass keeps the equality of its builtin."""
+    return bool(cls.__eq__ is builtin.__eq__ and cls.__hash__ is builtin.__hash__)
 
 
 def equal(left: object, right: object, walk: Walk | None = None) -> bool:
@@ -90,9 +125,8 @@ def equal(left: object, right: object, walk: Walk | None = None) -> bool:
 
 
 def _equal_members(right: Any, left: Any, walk: Walk) -> bool:
-    if len(left) != len(right) or getattr(left, "_ivalue_type", None) is not getattr(
-        right, "_ivalue_type", None
-    ):
+    our_type, their_type = (getattr(side, "_ivalue_type", None) for side in (left, right))
+    if len(left) != len(right) or our_type is not their_type:
         return False
     if isinstance(left, dict):
         if all(map(_are_own_tokens, (left, right, left.values(), right.values()))):
@@ -115,17 +149,28 @@ def _are_own_tokens(values: Any) -> bool:
     return OWN_TOKENS.issuperset(map(type, values))
 
 
-def _tuple_token(members: tuple[object, ...], storing: bool, depth: int) -> Hashable:
+def _scalar_token(kind: Kind, payload: Any, storing: bool) -> object:
+    if not compares_as(kind.cls, type(payload)):
+        payload = builtin_scalar(payload)
+    if payload != payload:
+        if storing:
+            raise InvalidValueError("NaN cannot be a key, because it could never be found again")
+        return _NaNToken(payload)
+    is_builtin = type(payload) is kind.cls and kind.cls is not complex
+    return token(payload) if is_builtin else _Token(payload, kind)
+
+
+def _tuple_token(members: tuple[object, ...], storing: bool, depth: int) -> object:
     if depth > MAX_DEPTH:
         raise too_deep()
-    made = (tuple, *[token(member, storing, depth) for member in members])
-    if type(members) is tuple:
-        return made
-    named = _NamedTupleToken(made)
-    named.key = members
-    return named
-
-
-def _compares_as(builtin: type, value: object) -> bool:
-    cls: Any = type(value)
-    return bool(cls.__eq__ is builtin.__eq__ and cls.__hash__ is builtin.__hash__)
+    tokens = [token(member, storing, depth) for member in members]
+    if type(members) is tuple and all(map(is_, tokens, members)):
+        return members
+    made, payloads = TupleToken(tokens), [*map(from_token, tokens)]
+    if not compares_as(tuple, type(members)):
+        made.__self__ = tuple(payloads)
+    else:
+        made.__self__ = (
+            members if all(map(is_, payloads, members)) else tuple_like(members, payloads)
+        )
+    return made

@@ -1,6 +1,6 @@
 """IValue: a tagged union of all the values that an interpreter handles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Final, Generic, Self, TypeAlias, TypeVar, final
 
@@ -48,7 +48,7 @@ class IValue(Box):
     """A value with a tag. `IValue(x)` picks the variant, and never copies `x`.
 
     Hash and equality follow the variant: scalars, strings and devices go by value but never across
-    tags, tensors and objects by identity, and containers by their members.
+    tags, tensors by identity, containers by their members, and other objects by their own `==`.
     """
 
     __slots__ = ()
@@ -226,7 +226,10 @@ class DictValue(_Variant[dict[object, object]], tag=Tag.DICT):
 
 @final
 class ObjectValue(_Variant[object], tag=Tag.OBJECT):
-    """Any other object, such as an interpreter's own values. It goes by identity."""
+    """Any other object, such as an interpreter's own values.
+
+    It goes by its own `==` and hash, or by identity if it is unhashable.
+    """
 
     __slots__ = ()
 
@@ -245,7 +248,7 @@ Variant: TypeAlias = (
     | DictValue
     | ObjectValue
 )
-Key: TypeAlias = bool | int | float | complex | str | Device | Tensor | IValue | tuple["Key", ...]
+Key: TypeAlias = Hashable | Tensor
 
 
 def _variant_holding(cls: type) -> type[IValue] | None:

@@ -54,7 +54,7 @@ class Kind(NamedTuple):
     tag: Tag
     cls: type[Any]  # of its payloads
     type: Type  # what `cls` means as an annotation
-    equality: Literal["value", "identity", "members"]
+    equality: Literal["value", "identity", "members", "its own"]
 
 
 KINDS: Final = (
@@ -69,7 +69,7 @@ KINDS: Final = (
     Kind(Tag.LIST, list, ListType(ANY, plain=True), "members"),
     Kind(Tag.DICT, dict, DictType(ANY, ANY, plain=True), "members"),
     Kind(Tag.TENSOR, Tensor, TENSOR, "identity"),
-    Kind(Tag.OBJECT, object, ANY, "identity"),
+    Kind(Tag.OBJECT, object, ANY, "its own"),  # or by identity, if it is unhashable
 )
 SCALARS: Final = {kind.cls: kind for kind in KINDS if kind.equality == "value"}
 

@@ -5,16 +5,25 @@ These names serve dict_runtime. They are not part of the documented interface, a
 
 from ivalue._check.checker import Checker
 from ivalue._check.mismatch import mismatch, most_telling
-from ivalue._check.rules import checker, tuple_checker, tuple_like
+from ivalue._check.rules import checker, tuple_checker, tuple_like, union_checker
 from ivalue._device.device import is_integer
-from ivalue._identity import as_builtin_tuple, equal, from_token, identity_token, token
+from ivalue._identity import (
+    TupleToken,
+    compares_as,
+    equal,
+    from_token,
+    from_tokens,
+    hashes_by_identity,
+    identity_token,
+    token,
+)
 from ivalue._ivalue import box
 from ivalue._support.cache import Table, cached
 from ivalue._support.codegen import Code, code, compile_function, join
 from ivalue._support.display import clip, describe, path_step, show
 from ivalue._support.errors import did_you_mean, nearest
 from ivalue._support.extras import derives_from, require
-from ivalue._support.intern import Interner
+from ivalue._support.intern import LOCK, Interner
 from ivalue._support.publish import publish
 from ivalue._support.validators import instance_of
 from ivalue._support.walk import MAX_DEPTH, Step, Walk, each, each_key, level, once
@@ -27,29 +36,29 @@ from ivalue._types.model import (
     Typed,
     alternatives,
     class_name,
-    is_key_type,
     is_plain_container,
     union_of,
 )
 from ivalue._types.parser import TypeParser
-from ivalue._variants import Box, builtin_scalar
+from ivalue._variants import Box, builtin_scalar, classify_class
 
 # fmt: off
 __all__ = [  # noqa: RUF022
     # Types
     "ANY", "DEVICE", "NONE", "TENSOR", "Typed", "TypeParser",
-    "alternatives", "covers", "is_key_type", "is_plain_container",
+    "alternatives", "covers", "is_plain_container",
     "class_name", "type_of", "type_of_class", "union_of",
     # Values, and when two are the same
-    "Box", "box", "builtin_scalar", "is_integer", "tuple_like",
-    "as_builtin_tuple", "equal", "from_token", "identity_token", "token",
+    "Box", "box", "builtin_scalar", "classify_class", "is_integer", "tuple_like",
+    "equal", "token", "from_token", "from_tokens", "identity_token", "TupleToken",
+    "compares_as", "hashes_by_identity",
     # Checking
-    "Checker", "checker", "tuple_checker", "instance_of",
+    "Checker", "checker", "tuple_checker", "union_checker", "instance_of",
     "Code", "code", "compile_function", "join",
     # Walking nested values
     "MAX_DEPTH", "Step", "Walk", "each", "each_key", "level", "once",
     # Messages
     "clip", "describe", "did_you_mean", "mismatch", "most_telling", "nearest", "path_step", "show",
     # Plumbing
-    "Interner", "Table", "cached", "derives_from", "publish", "require",
+    "LOCK", "Interner", "Table", "cached", "derives_from", "publish", "require",
 ]

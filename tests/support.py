@@ -1,12 +1,15 @@
 """Strategies and helpers that several test modules share."""
 
+import dataclasses
 import os
 import pickle
 import re
 import socket
 import subprocess
 import sys
+from collections.abc import Hashable
 from contextlib import ExitStack
+from http import HTTPMethod
 from pathlib import Path
 from subprocess import PIPE
 
@@ -46,6 +49,12 @@ nested_values = st.recursive(
     max_leaves=5,
 )
 
+
+@dataclasses.dataclass(frozen=True)
+class Slot:
+    name: object
+
+
 # Few keys for each key type, so that they collide.
 KEYS = {
     bool: [True, False],
@@ -55,7 +64,33 @@ KEYS = {
     str: ["", "a", "1", "\u00e9"],
     Device: [Device("cpu"), Device("cuda"), Device(0), Device(255)],
     Tensor: TENSORS,
-    object: [1, 1.0, True, (1,), (True,), None, "a", Device(0), TENSORS[0], TENSORS[2]],
+    object: [
+        1,
+        1.0,
+        True,
+        (1,),
+        (True,),
+        None,
+        "a",
+        Device(0),
+        TENSORS[0],
+        TENSORS[2],
+        b"a",
+        0.5,
+        0.5 + 0j,
+        Slot(1),
+        Slot(1.0),
+    ],
+    None: [None],
+    bytes: [b"", b"a", bytes([97])],
+    HTTPMethod: [HTTPMethod.GET, HTTPMethod.PUT],
+    torch.dtype: [torch.half, torch.float16, torch.int8],
+    Slot: [Slot(1), Slot(1), Slot("a")],
+    int | str | None: [0, "0", None, 1],
+    int | bool: [0, False, 1, True],
+    Slot | float | tuple[bool] | tuple[int]: [Slot(1), 1.0, (True,), (1,)],
+    Hashable: [1, True, 1.0, Slot(1), (1,)],
+    tuple[IValue, object]: [(IValue(1), 1), (IValue(1), True), (IValue(True), 1)],
     IValue: [IValue(1), IValue(1.0), IValue(True), IValue((1, TENSORS[2]))],
     tuple[int, float]: [(0, 0.0), (0, -0.0), (0, 1.0), (1, 0.0)],
     tuple[str, ...]: [(), ("a",), ("a", "a"), ("b",)],

@@ -6,14 +6,16 @@ from typing import Any, ClassVar, Final, Self
 from weakref import WeakSet
 
 from dict_runtime._containers.subscript import generic_base, is_generated, subscript
-from ivalue import Type, TypeMismatchError, parse_type
-from ivalue.runtime import Typed, checker, describe, instance_of, is_plain_container
+from ivalue import OpaqueType, Type, TypeMismatchError, parse_type
+from ivalue.runtime import LOCK, Typed, checker, describe, instance_of, is_plain_container
 
-# Attributes of ours that hold only what can be worked out again. They are never copied or pickled.
-_CACHES: Final = ("_oldest_keys", "_source_index")
 _SCALARS: Final = checker(parse_type("Union[None, bool, number, str, Device]"))
 
 _watchers: list[Callable[[Any], None]] = []
+
+
+def _can_be_spoilt(part: Type) -> bool:
+    return is_plain_container(part) or (isinstance(part, OpaqueType) and bool(part.arguments))
 
 
 def _unpickle(origin: "type[Container]", *types: Type) -> Any:
@@ -33,18 +35,19 @@ class Container(Typed):
 
     __slots__ = ()
     _example_subscript: ClassVar[str]
-    _is_ours: ClassVar[bool]  # false for a user's subclass, which may hold or mean anything
-    _holds_plain: ClassVar[bool]  # whether its type has a plain list or dict in it
+    _cache_names = ("_oldest_keys", "_source_index")  # never copied or pickled
+    _holds_plain: ClassVar[bool]  # whether its type has a container in it that checks no writes
 
     def __init_subclass__(cls, ours: bool = False, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls._is_ours = ours or (is_generated(cls) and "_ivalue_type" in vars(cls))
-        cls._holds_plain = bool(cls._ivalue_type and cls._ivalue_type.contains(is_plain_container))
+        cls._holds_plain = bool(cls._ivalue_type and cls._ivalue_type.contains(_can_be_spoilt))
         if generic_base(cls) and "__class_getitem__" not in vars(cls):
             # Ours must win even where `Generic[T]` comes first among the bases.
             cls.__class_getitem__ = classmethod(subscript)  # type: ignore[method-assign, assignment]
-        for watch in _watchers:
-            watch(cls)
+        with LOCK:  # a watcher takes its library's lock, which a fork must not inherit either
+            for watch in _watchers:
+                watch(cls)
 
     def __class_getitem__(cls, parameters: object) -> Any:
         return subscript(cls, parameters)
@@ -78,7 +81,8 @@ class Container(Typed):
     def __getstate__(self) -> object:
         state: Any = super().__getstate__()
         attributes, slots = (
-            {name: value for name, value in (part or {}).items() if name not in _CACHES} or None
+            {name: value for name, value in (part or {}).items() if name not in self._cache_names}
+            or None
             for part in (state if isinstance(state, tuple) else (state, None))
         )
         return (attributes, slots) if slots else attributes
@@ -164,5 +168,6 @@ def for_every_class(watch: Callable[[Any], None]) -> None:
         for subclass in cls.__subclasses__():
             visit(subclass)
 
-    _watchers.append(visit)
-    visit(Container)
+    with LOCK:
+        _watchers.append(visit)
+        visit(Container)

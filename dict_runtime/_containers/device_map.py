@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
-from threading import RLock
 from typing import TYPE_CHECKING, Any, Final, Protocol, Self, TypeAlias, TypeVar, overload
 
 from dict_runtime._containers.dict import Dict
 from dict_runtime._containers.entries import columns
+from dict_runtime._containers.views import Translating, Values
 from ivalue import Device, DeviceLike, Error, InvalidValueError, NotFoundError, TypeMismatchError
-from ivalue.runtime import Checker, derives_from, describe, is_integer, show
+from ivalue.runtime import LOCK, Checker, derives_from, describe, is_integer, show
+
+if TYPE_CHECKING:
+    from _collections_abc import dict_values
 
 T = TypeVar("T")
 
 CPU: Final = Device("cpu")
 SINGLE_DEVICE_TYPES: Final = ("cpu", "meta", "mps")  # torch writes these with or without an index
 
-# A write reads the map before it changes it. Writes are rare and short, so one lock serves all.
-_writing: Final = RLock()
 _lookup: Final[Callable[..., Any]] = dict.get
 
 
@@ -70,7 +71,7 @@ def _endpoint_cached(spelling: DeviceLike) -> Device:
     return _endpoint(spelling)
 
 
-class DeviceMap(Dict[Device, Device], ours=True):
+class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
     """A one-to-one `Dict[Device, Device]`: `DeviceMap({0: 1, "cuda:1": "cpu"})`.
 
     Every method takes ints, `torch.device`s, and every spelling that `Device.parse` takes.
@@ -110,7 +111,7 @@ class DeviceMap(Dict[Device, Device], ours=True):
     def then(self, other: Entries, /) -> Self: ...
     def then(self, other: Any, /) -> Self:
         """This map followed by `other`, which must have an entry for each of our targets."""
-        onward, composed = _as_map(other), self._raw_entries()
+        onward, composed = _as_map(other)._raw_entries(), self._raw_entries()
         for source, target in composed.items():
             if target not in onward:
                 raise DeviceMapError(
@@ -126,7 +127,7 @@ class DeviceMap(Dict[Device, Device], ours=True):
     def merge(self, other: Any, /) -> Self:
         """A new map with the entries of both. Unlike `|`, it refuses to re-aim a source."""
         merged = self._raw_entries()
-        for source, target in _as_map(other).items():
+        for source, target in _as_map(other)._raw_entries().items():
             if merged.setdefault(source, target) is not target:
                 raise DeviceMapError(
                     f"{source} goes to {merged[source]} already, so it cannot also go to {target}"
@@ -166,6 +167,16 @@ class DeviceMap(Dict[Device, Device], ours=True):
         """The target of `source`, or `default`."""
         return _lookup(self, source) or _lookup(self, _find(source), default)
 
+    def values(self) -> "dict_values[Device, Device]":
+        """A live view of the targets. Like the other views, it reads every spelling."""
+        return Values(self)  # type: ignore[return-value]
+
+    def _find_key(self, key: Any) -> object:
+        return _find(key) or key
+
+    def _find_value(self, value: Any) -> object:
+        return _find(value) or value
+
     # Writing
 
     def __setitem__(self, source: DeviceLike, target: DeviceLike, /) -> None:
@@ -174,7 +185,7 @@ class DeviceMap(Dict[Device, Device], ours=True):
     def setdefault(self, source: DeviceLike, target: DeviceLike, /) -> Device:
         """The target of `source`, which becomes `target` if it has none."""
         key, default = self._checked_entry(source, target)
-        with _writing:
+        with LOCK:
             found: Device | None = dict.get(self, key)
             if found is None:
                 self._store_checked({key: default})
@@ -209,7 +220,7 @@ class DeviceMap(Dict[Device, Device], ours=True):
         if len(sources) < len(checked):
             first, target = next(e for e in checked.items() if sources[e[1]] is not e[0])
             raise _shared_target(first, sources[target], target)
-        with _writing:
+        with LOCK:
             if self:
                 for target, source in sources.items():
                     holder = self._source_of(target)

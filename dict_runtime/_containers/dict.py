@@ -12,11 +12,13 @@ from dict_runtime._containers.entries import (
     columns,
     is_ordinary_dict,
     keys_would_merge,
+    stored_columns,
 )
 from dict_runtime._containers.generic_dict import GenericDict
-from dict_runtime._containers.keys import key_checker, key_finder, needs_tokens
+from dict_runtime._containers.keys import key_checker, needs_tokens
 from dict_runtime._containers.subscript import subscript
 from dict_runtime._containers.token_keys import TokenKeys
+from dict_runtime._containers.views import Translating
 from ivalue import (
     Device,
     DictType,
@@ -98,7 +100,7 @@ class Dict(Container, dict[K, V]):
             ),
         }
         if tokens := needs_tokens(key_type):
-            namespace |= TokenKeys.readers(key_finder(key_type))
+            namespace |= TokenKeys.readers(key_type)
         if DEVICE in alternatives(key_type) and not as_type(str).is_subtype_of(key_type):
             namespace["get"] = _refusing_spellings(namespace.get("get", dict.get))
         return (TokenKeys, Dict) if tokens else (Dict,), namespace
@@ -297,7 +299,7 @@ class Dict(Container, dict[K, V]):
 
     def _raw_entries(self) -> dict[Any, Any]:
         """A plain dict of the entries as they are stored."""
-        return dict.copy(self) if is_ordinary_dict(self) else dict(dict.items(self))
+        return dict.copy(self) if is_ordinary_dict(self) else dict(zip(*stored_columns(self)))
 
     def boxed(self) -> GenericDict:
         """A view of this storage whose keys and values are IValues."""
@@ -324,7 +326,7 @@ class Dict(Container, dict[K, V]):
         return self
 
     def __eq__(self, other: object, /) -> bool:
-        return NotImplemented if isinstance(other, TokenKeys) else dict.__eq__(self, other)
+        return NotImplemented if isinstance(other, Translating) else dict.__eq__(self, other)
 
     def __ne__(self, other: object, /) -> bool:
         same = self.__eq__(other)
@@ -332,7 +334,7 @@ class Dict(Container, dict[K, V]):
 
     @recursive_repr()
     def __repr__(self) -> str:
-        entries = ", ".join(f"{key!r}: {value!r}" for key, value in self.items())
+        entries = ", ".join(f"{key!r}: {value!r}" for key, value in zip(*columns(self)))
         return f"{type(self).__name__}({{{entries}}})"
 
 

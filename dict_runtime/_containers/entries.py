@@ -1,11 +1,12 @@
 """Reads whatever `dict(...)` would take."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import chain
 from typing import Any, Protocol, TypeGuard, TypeVar
 
-from dict_runtime._containers.token_keys import TokenKeys
 from ivalue import InvalidValueError, TypeMismatchError
-from ivalue.runtime import describe, from_token
+from ivalue.runtime import describe
 
 K = TypeVar("K")
 V_co = TypeVar("V_co", covariant=True)
@@ -31,9 +32,9 @@ def columns(
     if is_ordinary_dict(entries):
         stored = dict.copy(entries)
         keys, values = list(stored), list(stored.values())
-    elif isinstance(entries, TokenKeys):
-        stored = dict(dict.items(entries))
-        keys, values = list(map(from_token, stored)), list(stored.values())
+    elif hasattr(entries, "_shown_keys"):  # a Dict that stores tokens
+        tokens, values = stored_columns(entries)
+        keys = list(entries._shown_keys(tokens))
     elif hasattr(entries, "keys"):
         keys = list(entries.keys())
         values = [entries[key] for key in keys]
@@ -43,6 +44,14 @@ def columns(
         keys += keywords
         values += keywords.values()
     return keys, values
+
+
+def stored_columns(entries: dict[Any, Any]) -> tuple[list[Any], list[Any]]:
+    """The keys and the values as they are stored, where `dict.copy` would ask `__iter__`."""
+    while True:
+        with suppress(RuntimeError):  # another thread wrote after the iterators were made
+            both = list(chain(dict.__iter__(entries), iter(dict.values(entries))))
+            return both[: len(both) // 2], both[len(both) // 2 :]
 
 
 def _split_pairs(pairs: Any) -> tuple[list[Any], list[Any]]:

@@ -1,7 +1,7 @@
 """GenericDict: a Dict seen through IValues."""
 
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, MutableMapping, ValuesView
-from typing import Any, Final, TypeVar
+from typing import Any, Final, TypeVar, overload
 
 from typing_extensions import TypeForm
 
@@ -10,6 +10,7 @@ from dict_runtime._containers.keys import takes_boxes
 from ivalue import DictType, IValue, OpaqueType, Type, TypeMismatchError, as_type
 from ivalue.runtime import Box, Typed, box, describe, show
 
+T = TypeVar("T")
 D = TypeVar("D", bound=dict[Any, Any])
 
 _ABSENT: Final = object()
@@ -68,10 +69,10 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
         return len(self._value)
 
     def __iter__(self) -> Iterator[IValue]:
-        return map(box, self._value)
+        return map(box, list(self._value))  # a snapshot, since boxing lets other threads run
 
     def __reversed__(self) -> Iterator[IValue]:
-        return map(box, reversed(self._value))
+        return map(box, reversed(list(self._value)))
 
     def values(self) -> ValuesView[IValue]:
         """A live view of the values."""
@@ -94,6 +95,17 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
         """As for `dict`. The default is checked even if it is not needed."""
         entry = _open(key, self._boxed_keys), _open(default, self._boxed_values)
         return box(self._value.setdefault(*entry))
+
+    @overload
+    def pop(self, key: IValue, /) -> IValue: ...
+    @overload
+    def pop(self, key: IValue, default: T, /) -> IValue | T: ...
+    def pop(self, key: IValue, default: Any = _ABSENT, /) -> Any:
+        """As for `dict`."""
+        value = self._value.pop(_open(key, self._boxed_keys), _ABSENT)
+        if value is _ABSENT and default is _ABSENT:
+            raise self._value._no_such_key(key)
+        return default if value is _ABSENT else box(value)
 
     def popitem(self) -> tuple[IValue, IValue]:
         """Remove and return the newest entry."""
@@ -131,8 +143,11 @@ class _Values(ValuesView[IValue]):
     __slots__ = ()
     _mapping: GenericDict
 
+    def __contains__(self, value: object) -> bool:
+        return any(value == member for member in self)
+
     def __iter__(self) -> Iterator[IValue]:
-        return map(box, self._mapping._value.values())
+        return map(box, list(self._mapping._value.values()))
 
 
 class _Items(ItemsView[IValue, IValue]):
@@ -140,4 +155,5 @@ class _Items(ItemsView[IValue, IValue]):
     _mapping: GenericDict
 
     def __iter__(self) -> Iterator[tuple[IValue, IValue]]:
-        return zip(self._mapping, self._mapping.values())
+        keys, values = columns(self._mapping._value)
+        return zip(map(box, keys), map(box, values))

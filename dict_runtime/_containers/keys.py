@@ -1,30 +1,60 @@
-"""How a Dict checks and stores its keys."""
+"""How a Dict stores its keys: as they are where `dict` gets them right, and else as tokens."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import combinations
 from typing import Any, Final
 
-from ivalue import Device, Error, IValue, OpaqueType, TupleType, Type, VariadicTupleType, as_type
+from ivalue import (
+    Device,
+    Error,
+    IValue,
+    OpaqueType,
+    TupleType,
+    Type,
+    UnionType,
+    VariadicTupleType,
+    as_type,
+)
 from ivalue.runtime import (
     ANY,
+    NONE,
     TENSOR,
     Checker,
+    Table,
+    TupleToken,
     alternatives,
-    as_builtin_tuple,
     checker,
+    classify_class,
     code,
+    compares_as,
     from_token,
+    hashes_by_identity,
     identity_token,
     token,
     tuple_checker,
+    union_checker,
 )
 
-_OWN_TOKENS: Final = checker(as_type(int | str | Device | None))
+_FLOAT, _COMPLEX = as_type(float), as_type(complex)
+_NUMBERS: Final = {as_type(cls) for cls in (bool, int, float, complex)}
+_OWN_TOKENS: Final = as_type(int | float | str | bytes | Device | None)  # but for whole floats
+_IS_TORCH_TENSOR: Final = Table(hashes_by_identity)
 
 
 def needs_tokens(key_type: Type) -> bool:
-    """Whether a Dict must store tokens, because `dict` would get these keys wrong."""
-    return key_type.contains(lambda part: part is TENSOR or part is ANY)
+    """Whether `dict` could merge two keys of this type that differ as IValues, or fail on one."""
+    if isinstance(key_type, OpaqueType):
+        cls, kind = key_type.cls, classify_class(key_type.cls)[0]
+        if type(cls).__instancecheck__ is not type.__instancecheck__ or cls is object:
+            return True  # an abstract class, whose instances may be of any variant
+        return kind.cls is tuple or (kind.equality == "value" and not compares_as(kind.cls, cls))
+    pairs = combinations(alternatives(key_type), 2)
+    return (
+        key_type in (ANY, TENSOR)
+        or any(map(needs_tokens, key_type.children))
+        or any(_may_be_equal(*pair) or _may_be_equal(*pair[::-1]) for pair in pairs)
+    )
 
 
 def takes_boxes(slot: Type) -> bool:
@@ -32,62 +62,74 @@ def takes_boxes(slot: Type) -> bool:
     return any(map(_is_ivalue_type, alternatives(slot)))
 
 
-def _is_ivalue_type(type: Type) -> bool:
-    return isinstance(type, OpaqueType) and issubclass(type.cls, IValue)
-
-
 @lru_cache(maxsize=1024)
 def key_checker(key_type: Type) -> Checker:
     """Checks a key, and returns what a Dict stores for it."""
-    if not needs_tokens(key_type):
-        return _bare(key_type)
-    if key_type is ANY:
-        return Checker(lambda key: token(key, storing=True), _OWN_TOKENS.guard, True)
-    check = checker(key_type).check
+    check, as_tokens = checker(key_type).check, needs_tokens(key_type)
     if key_type is TENSOR:
-        return Checker(lambda key: identity_token(check(key)))
-    return Checker(lambda key: token(check(key), storing=True))
+        guard = code("{is_torch_tensor}[type($)]", is_torch_tensor=_IS_TORCH_TENSOR)
+        return Checker(lambda key: _tensor_token(check(key)), guard, by_class=True)
+
+    def store(key: object) -> object:
+        stored = token(check(key), storing=True)
+        return stored if as_tokens else from_token(stored)
+
+    def store_with_boxes(key: object) -> object:
+        stored = TupleToken([token(key := check(key), storing=True)])
+        stored.__self__ = key  # `token` has opened its boxes
+        return stored if as_tokens else key
+
+    if key_type.contains(_is_ivalue_type):
+        return Checker(store_with_boxes)
+    unchanged = _stored_unchanged(key_type, as_tokens)
+    return Checker(store, unchanged.guard, unchanged.by_class)
 
 
-def key_finder(key_type: Type) -> Callable[[Any], Hashable]:
+def key_finder(key_type: Type) -> Callable[[Any], object]:
     """Gives the token to look for, in a Dict that stores tokens. A wrong key simply misses."""
-    if key_type is TENSOR:
-        return lambda key: key if key is None else identity_token(key)
-    if key_type is ANY:
-        return token
-    store = key_checker(key_type).check
+    if key_type in (ANY, TENSOR):
+        return token if key_type is ANY else _tensor_token
+    store = key_checker(key_type).full_check
 
-    def find(key: object) -> Any:
+    def find(key: object) -> object:
         try:
             return store(key)
         except Error:
-            return None
+            return token(key)
 
     return find
 
 
-def _bare(key_type: Type) -> Checker:
-    if isinstance(key_type, TupleType | VariadicTupleType):
-        tuples = tuple_checker(key_type, list(map(_bare, key_type.children)))
+def _tensor_token(key: Any) -> object:
+    """torch's tensors stay as they are, so that torch's C++ finds them in the Dict's storage."""
+    return key if key is None or _IS_TORCH_TENSOR[type(key)] else identity_token(key)
 
-        def check_tuple(key: Any) -> Any:
-            key = tuples.check(key)
-            return key if type(key) is tuple else as_builtin_tuple(key)
 
-        return Checker(check_tuple, tuples.guard)
-
+def _stored_unchanged(key_type: Type, as_tokens: bool) -> Checker:
+    """A Checker whose guard is true only of keys that are stored as they are."""
+    if key_type is ANY:
+        return _stored_unchanged(_OWN_TOKENS, as_tokens)
+    if isinstance(key_type, UnionType | TupleType | VariadicTupleType):
+        combine = union_checker if isinstance(key_type, UnionType) else tuple_checker
+        return combine(key_type, [_stored_unchanged(part, as_tokens) for part in key_type.children])
     values = checker(key_type)
-    if _is_ivalue_type(key_type):
+    if as_tokens and key_type not in alternatives(_OWN_TOKENS):
+        return Checker(values.full_check)
+    if key_type in (_FLOAT, _COMPLEX):
+        test = "$ % 1 > 0" if as_tokens else "$ == $"  # neither is true of NaN
+        return Checker(values.full_check, code(f"({{fits}} and {test})", fits=values.guard))
+    return values
 
-        def check_box(key: Any) -> Any:
-            token(values.check(key)._value, storing=True)
-            return key
 
-        return Checker(check_box)
+def _may_be_equal(one: Type, other: Type) -> bool:
+    """Whether Python's `==` may hold between values of these types, where IValue's does not."""
+    if isinstance(one, OpaqueType):
+        cls: Any = one.cls
+        has_own_equality = cls.__eq__ is not object.__eq__ and cls is not bytes
+        return has_own_equality and other is not NONE
+    tuples = TupleType | VariadicTupleType
+    return {one, other} <= _NUMBERS or (isinstance(one, tuples) and isinstance(other, tuples))
 
-    def check(key: Any) -> Any:
-        return from_token(token(values.check(key), storing=True))
 
-    if key_type in (as_type(float), as_type(complex)):
-        return Checker(check, code("({fits} and $ == $)", fits=values.guard))
-    return Checker(check, values.guard, True)
+def _is_ivalue_type(type: Type) -> bool:
+    return isinstance(type, OpaqueType) and issubclass(type.cls, IValue)

@@ -108,7 +108,14 @@ class List(Container, list[T]):
 
         def sort(self, *, key: Callable[[T], Any] | None = None, reverse: bool = False) -> None:
             """Sort in place. If a comparison raises, the order stays as it was."""
-            list.__setitem__(self, slice(None), sorted(self, key=key, reverse=reverse))
+            before = list(self)
+            try:
+                super().sort(key=key, reverse=reverse)
+            except BaseException:
+                # Unless another thread has changed the members, whose write must not be undone.
+                if sorted(map(id, self)) == sorted(map(id, before)):
+                    super().__setitem__(slice(len(before)), before)
+                raise
 
     @overload
     def __getitem__(self, index: SupportsIndex, /) -> T: ...

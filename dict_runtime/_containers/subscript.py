@@ -4,7 +4,7 @@ import copyreg
 from abc import ABCMeta
 from operator import getitem
 from types import GenericAlias
-from typing import Any, ForwardRef, Literal, TypeVar, get_args, get_origin
+from typing import Any, ForwardRef, Literal, TypeVar, TypeVarTuple, get_args, get_origin
 
 from ivalue import Type, TypeMismatchError, as_type
 from ivalue.runtime import Interner, cached
@@ -97,7 +97,7 @@ def generic_base(origin: type) -> Template | None:
 
 def _is_open(annotation: object) -> bool:
     """Whether an annotation holds a type variable, or a name in quotes."""
-    if isinstance(annotation, TypeVar | ForwardRef | str):
+    if isinstance(annotation, TypeVar | TypeVarTuple | ForwardRef | str):
         return True
     arguments = get_args(annotation)
     if hasattr(annotation, "__metadata__"):  # the rest of an `Annotated` is not types

@@ -1,90 +1,54 @@
-"""Reading a Dict whose keys `dict` would get wrong: tensors, Any, and tuples that hold them.
+"""Reading a Dict that stores the tokens of its keys, such as one with Tensor or Any keys.
 
-Such a Dict stores each key's token. Writing needs nothing special, since the key checker returns
-the token; here keys are turned into tokens for a lookup, and back again for the caller.
+Writing needs nothing special, since the key checker returns the token.
 """
 
-from collections.abc import Callable, Hashable, ItemsView, Iterator, KeysView, Mapping
-from types import MappingProxyType
-from typing import Any
+from collections.abc import Iterable, Iterator, Set
+from typing import Any, Final
 
-from ivalue.runtime import from_token
+from dict_runtime._containers.keys import key_checker, key_finder
+from dict_runtime._containers.views import Translating, lazily
+from ivalue import Type
+from ivalue.runtime import ANY, NONE, code, compile_function, from_tokens
+
+# Compiled for each class with its guard in line, as `__setitem__` is.
+_READERS: Final = (
+    """
+def __getitem__(self, key, /):
+    value = dict.get(self, {token}, {absent})
+    return self.__missing__(key) if value is {absent} else value
+""",
+    """
+def __contains__(self, key, /):
+    return dict.__contains__(self, {token})
+""",
+    """
+def get(self, key, default=None, /):
+    return dict.get(self, {token}, default)
+""",
+)
 
 
-class TokenKeys(dict[Any, Any]):
-    """Comes before Dict among the bases of such a class."""
-
+class TokenKeys(Translating[Any, Any]):
     __slots__ = ()
-    _find_token: Callable[[object], Hashable]
 
     @staticmethod
-    def readers(find: Callable[[object], Hashable]) -> dict[str, object]:
-        """The lookups of one class. They are closures for speed, as `__setitem__` is."""
-        lookup, contains, absent = dict.get, dict.__contains__, object()
+    def readers(key_type: Type) -> dict[str, object]:
+        """The lookups of the class that has this key type."""
+        find, own = key_finder(key_type), key_checker(key_type).guard.of("key")
+        token = code("(key if {own} else {find}(key))", own=own, find=find)
+        methods = [compile_function(reader, token=token, absent=object()) for reader in _READERS]
+        return {method.__name__: method for method in methods} | {"_find_key": staticmethod(find)}
 
-        def __getitem__(self: Any, key: object, /) -> object:
-            value = lookup(self, find(key), absent)
-            return self.__missing__(key) if value is absent else value
+    def _shown_keys(self, stored: Iterable[object]) -> Iterator[Any]:
+        return from_tokens(stored)
 
-        def __contains__(self: dict[Any, Any], key: object, /) -> bool:
-            return contains(self, find(key))
-
-        def get(self: dict[Any, Any], key: object, default: object = None, /) -> object:
-            return lookup(self, find(key), default)
-
-        methods = {method.__name__: method for method in (__getitem__, __contains__, get)}
-        return {**methods, "_find_token": staticmethod(find)}
+    def _set_of(self: Any, members: Iterable[object]) -> Set[Any]:
+        """A `set` would merge 1 and True, and refuse an array."""
+        return self.of(ANY, NONE).fromkeys(members).keys()  # type: ignore[no-any-return]
 
     def __iter__(self) -> Iterator[Any]:
-        return map(from_token, dict.__iter__(self))
+        return from_tokens(lazily(iter, dict.keys(self)))
 
     def __reversed__(self) -> Iterator[Any]:
-        return map(from_token, dict.__reversed__(self))
-
-    def keys(self) -> Any:
-        return _Keys(self)
-
-    def items(self) -> Any:
-        return _Items(self)
-
-    def __eq__(self, other: object, /) -> bool:
-        if not isinstance(other, dict):
-            return NotImplemented
-        return len(self) == len(other) and dict(dict.items(self)) == {
-            self._find_token(key): value for key, value in other.items()
-        }
-
-    def __ne__(self, other: object, /) -> bool:
-        return not self == other
-
-
-class _View:
-    __slots__ = ()
-    _mapping: TokenKeys
-
-    @property
-    def mapping(self) -> Mapping[Any, Any]:
-        return MappingProxyType(self._mapping)
-
-    def __repr__(self: Any) -> str:
-        return f"dict{type(self).__name__.lower()}({list(self)})"
-
-
-class _Keys(_View, KeysView[Any]):
-    __slots__ = ()
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._mapping)
-
-    def __reversed__(self) -> Iterator[Any]:
-        return reversed(self._mapping)
-
-
-class _Items(_View, ItemsView[Any, Any]):
-    __slots__ = ()
-
-    def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        return zip(self._mapping, self._mapping.values())
-
-    def __reversed__(self) -> Iterator[tuple[Any, Any]]:
-        return zip(reversed(self._mapping), reversed(self._mapping.values()))
+        return from_tokens(lazily(reversed, dict.keys(self)))

@@ -1,6 +1,7 @@
 """Runs a function when a library has been imported, whether that was before us or comes later."""
 
 import sys
+import warnings
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -13,7 +14,18 @@ def after_import(hooks: dict[str, Hook]) -> None:
     waiting = {name: hook for name, hook in hooks.items() if not sys.modules.get(name)}
     sys.meta_path.insert(0, _Finder(waiting))
     for name in hooks.keys() - waiting.keys():
-        hooks[name](sys.modules[name])
+        _run(hooks[name], sys.modules[name])
+
+
+def _run(hook: Hook, module: ModuleType) -> None:
+    try:
+        hook(module)
+    except (AttributeError, ImportError, TypeError) as error:  # which must not fail its import
+        warnings.warn(
+            f"dict_runtime cannot register its containers with this version of {module.__name__}, "
+            f"which will take them for leaves: {error}",
+            stacklevel=2,
+        )
 
 
 class _Finder:
@@ -45,4 +57,4 @@ class _Loader:
         module.__loader__ = module.__spec__.loader = self._loader  # type: ignore[union-attr]
         self._loader.exec_module(module)
         if hook := self._waiting.pop(module.__name__, None):
-            hook(module)
+            _run(hook, module)

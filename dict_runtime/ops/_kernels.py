@@ -7,11 +7,11 @@ name has `generic`.
 import operator
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Final, TypeAlias, TypeVar
+from typing import Any, Final, TypeAlias, TypeVar, cast
 
 from dict_runtime._containers import Dict, List, unchecked_list
 from ivalue import Device, Tensor, TupleType, Type
-from ivalue.runtime import equal, token
+from ivalue.runtime import classify_class, equal, token
 
 F = TypeVar("F", bound=Callable[..., Any])
 AnyDict: TypeAlias = Dict[Any, Any]
@@ -157,8 +157,8 @@ def hash_of(value: object) -> int:
 
 @_serves("aten::__is__(t1 self, t2 obj) -> bool")
 def is_(self: object, other: object) -> bool:
-    """A container is only itself. Other values have no identity but their equality."""
-    if self is None or other is None or isinstance(self, tuple | list | dict):
+    """A scalar has no identity but its equality. Any other value is only itself."""
+    if classify_class(cast(type, type(self)))[0].equality != "value":
         return self is other
     return equal(self, other)
 

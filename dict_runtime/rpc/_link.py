@@ -23,7 +23,7 @@ class Link:
 
     @classmethod
     def explicit(cls, entries: DeviceMap) -> "Link":
-        return cls(tuple(entries), tuple(entries.values()))
+        return cls(tuple(entries), tuple(dict.values(entries)))
 
     def entries(self) -> DeviceMap:
         return DeviceMap(dict(zip(self.sources, self.targets)))

@@ -1,6 +1,6 @@
 """What a slot of each type may hold. Each type is compiled once, into a Checker."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from operator import is_
 from typing import Any, Final
@@ -48,8 +48,8 @@ def checker(expected: Type) -> Checker:
             return _by_class(
                 expected, lambda value: isinstance(value, Typed) and value._ivalue_type is expected
             )
-        case OpaqueType(cls):
-            return _opaque(expected, cls)
+        case OpaqueType():
+            return _opaque(expected)
     if expected is TENSOR:
         return _by_class(
             expected, lambda value: not isinstance(value, Box) and classify(value)[0].type is TENSOR
@@ -169,13 +169,21 @@ def _learn(accepted_classes: set[type], value: object) -> None:
         accepted_classes.add(type(value))
 
 
-def _opaque(expected: Type, cls: type) -> Checker:
+def _opaque(expected: OpaqueType) -> Checker:
+    """The members of a collection are checked as a plain list's are: now, and with no change."""
+    cls: Any = expected.cls
+    parts = [*map(checker, expected.arguments)]
+
     def check(value: Any) -> Any:
         if not isinstance(value, cls):
             raise mismatch(expected, value)
+        if len(parts) == 2:
+            parts[1].members([*value.values()], parts[0].keys([*value]))
+        elif parts and isinstance(value, Collection):  # to read an iterator would use it up
+            parts[0].members([*value])
         return value
 
-    return Checker(check, code("type($) is {cls}", cls=cls), True)
+    return Checker(check) if parts else Checker(check, code("type($) is {cls}", cls=cls), True)
 
 
 def _plain_container(expected: ListType | DictType) -> Checker:

@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 from ivalue._device.device import Device
-from ivalue._support.errors import InvalidValueError, TypeMismatchError
+from ivalue._support.display import clip
+from ivalue._support.errors import Error, InvalidValueError, TypeMismatchError
 from ivalue._support.extras import derives_from, require
 from ivalue._types.model import class_name
 
@@ -26,6 +27,7 @@ class Contents(NamedTuple):
         if array.flags.c_contiguous and array.dtype == little_endian:
             yield array.data
             return
+        array = array.reshape(array.shape or 1)  # NumPy before 2.3 iterates wrongly over a 0-d one
         flags = ["external_loop", "buffered", "zerosize_ok"]
         yield from require("numpy").nditer(
             array, flags, [["readonly", "contig"]], [little_endian], "C", buffersize=_CHUNK
@@ -42,10 +44,22 @@ def contents(tensor: Any) -> Contents:
         )
     if from_torch:
         return _torch_contents(tensor)
+    try:
+        return _foreign_contents(tensor)
+    except Error:
+        raise
+    except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise InvalidValueError(f"cannot read this {cls.__name__}: {clip(str(error))}") from error
+
+
+def _foreign_contents(tensor: Any) -> Contents:
+    cls = type(tensor)
     if tensor.__dlpack_device__()[0] != _DLPACK_CPU:
         raise InvalidValueError(f"cannot read this {cls.__name__}; move it to the CPU first")
     numpy = require("numpy")
-    array = numpy.asarray(tensor) if hasattr(cls, "__array__") else numpy.from_dlpack(tensor)
+    # DLPack refuses what it cannot say, such as Arrow's nulls, where `asarray` would convert it.
+    is_known = derives_from(cls, "numpy", "ndarray") or derives_from(cls, "jax", "Array")
+    array = numpy.asarray(tensor) if is_known else numpy.from_dlpack(tensor)
     name = _numpy_dtype_name(array.dtype)
     if _is_extension(array.dtype):
         array = array.view(f"u{array.itemsize}")
@@ -57,7 +71,7 @@ def dtype_name(value: Any) -> str | None:
     if derives_from(type(value), "torch", "dtype"):
         return str(value).removeprefix("torch.")
     if derives_from(type(value), "numpy", "dtype"):
-        return _numpy_dtype_name(value)
+        return ">" * value.str.startswith(">") + _numpy_dtype_name(value)  # type: ignore[no-any-return]
     if isinstance(value, type) and derives_from(value, "numpy", "generic"):
         with suppress(TypeError):  # an abstract class, such as `numpy.floating`
             return _numpy_dtype_name(require("numpy").dtype(value))
@@ -66,7 +80,8 @@ def dtype_name(value: Any) -> str | None:
 
 def _numpy_dtype_name(dtype: Any) -> str:
     # A long double differs between machines, and has padding with arbitrary bits.
-    if (dtype.kind in "biufc" and dtype.char not in "gG") or _is_extension(dtype):
+    is_number = (dtype.kind in "biufc" and dtype.char not in "gG") or _is_extension(dtype)
+    if is_number and not (dtype.metadata or dtype.fields):
         return str(dtype.name)
     raise TypeMismatchError(
         f"the dtype {dtype.name} has no stable form; cast to a bool or number dtype, or use a list"

@@ -6,6 +6,7 @@ The encoding is frozen, because users store fingerprints. docs/fingerprint.md sp
 from collections import OrderedDict
 from collections.abc import Collection, Iterable
 from enum import Enum
+from functools import cached_property
 from hashlib import sha256
 from typing import Any, Final
 
@@ -24,10 +25,12 @@ from ivalue._support.display import describe
 from ivalue._support.errors import Error, TypeMismatchError
 from ivalue._support.extras import derives_from
 from ivalue._support.walk import Walk, each, level, once
+from ivalue._tensor import is_tensor_class
 from ivalue._types.model import Type, Typed, class_name, class_names
 from ivalue._variants import Tag, classify, int64
 
 _CONTAINERS: Final = frozenset({tuple, list, dict})
+_HEAP_TYPE: Final = 1 << 9  # the flag of a class that is written in Python
 _from_big_endian: Final = int.from_bytes
 
 
@@ -76,10 +79,12 @@ def _reduce(value: Any, walk: Walk) -> object:
         # A combination of flags may hold bits that have no name.
         name = value.name if value.name in type(value).__members__ else value.value
         return _digest(b"E", _run([class_name(type(value)), name], walk))
-    if tag is Tag.TENSOR:
-        return _tensor(value, walk)
-    if isinstance(value, tuple | list | dict) and _is_only_storage(value):
+    if tag is Tag.TENSOR or isinstance(value, Typed) or type(value) is OrderedDict:
+        return _with_attributes(value, walk)
+    if type(value) in _CONTAINERS or derives_from(type(value), "torch", "Size"):
         return _container(value, walk)
+    if type(value) in (set, frozenset):
+        return _set(value, walk)
     if isinstance(value, tuple) and hasattr(value, "_fields") and not value.__getstate__():
         return _named_tuple(value, walk)
     if derives_from(type(value), "numpy", "bytes_"):
@@ -88,6 +93,8 @@ def _reduce(value: Any, walk: Walk) -> object:
         return _digest(b"Y", _run([str(value), *class_names(value)], walk))
     if name := dtype_name(value):
         return _digest(b"P", _run([name], walk))
+    if _is_record(type(value)):
+        return _object(value, walk)
     raise _unstable(value, tag)
 
 
@@ -109,6 +116,45 @@ def _keys(keys: Collection[object], walk: Walk) -> bytes:
     except Error as error:
         error.within(".keys()")
         raise
+
+
+@level
+def _set(members: Collection[object], walk: Walk) -> Digest:
+    def rank(member: Any) -> tuple[int, Any]:
+        cls = type(member)
+        return (
+            (0, member) if cls is int else (1, member) if cls is str else (2, _run([member], walk))
+        )
+
+    reduced: list[Any] = each(_reduce, members, None, walk)
+    reduced.sort(key=None if set(map(type, reduced)) in ({int}, {str}) else rank)
+    return _digest(b"U" if isinstance(members, set) else b"Z", _run(reduced, walk))
+
+
+def _with_attributes(value: Any, walk: Walk) -> object:
+    """A tensor or a container, which may be more than its contents."""
+    if _is_subclass(value) or _attributes(value):
+        return _object(value, walk)
+    return _contents(value, walk)
+
+
+def _contents(value: Any, walk: Walk) -> object:
+    return (_container if isinstance(value, list | dict) else _tensor)(value, walk)
+
+
+@level
+def _object(value: Any, walk: Walk) -> Digest:
+    """A record, or else a tensor or a container that has a class or attributes of its own."""
+    attributes, is_record = _attributes(value), classify(value)[0].tag is Tag.OBJECT
+    name = class_name(type(value)) if is_record or _is_subclass(value) else None
+    names = sorted(attributes)
+    contents = None if is_record else _contents(value, walk)
+    try:
+        values = _run([*map(attributes.get, names)], walk, names)
+    except Error as error:
+        error.within(".__dict__")
+        raise
+    return _digest(b"O", _run([name, contents, *names], walk) + values)
 
 
 @level
@@ -136,18 +182,36 @@ def _digest(letter: bytes, body: bytes) -> Digest:
     return Digest(letter + sha256(body).digest())
 
 
-def _is_only_storage(container: object) -> bool:
-    """Whether a container's class adds nothing to its contents."""
-    cls = type(container)
-    if isinstance(container, Typed):
-        return not container.__getstate__()
-    return cls in _CONTAINERS or cls is OrderedDict or derives_from(cls, "torch", "Size")
+def _is_subclass(value: object) -> bool:
+    """Whether this is an instance of a user's subclass of Dict or List."""
+    return isinstance(value, Typed) and not value._is_ours
+
+
+def _is_record(cls: type) -> bool:
+    """Whether this is a dataclass or an attrs class, with no builtin base to hide state in."""
+    declared = hasattr(cls, "__dataclass_fields__") or hasattr(cls, "__attrs_attrs__")
+    return declared and all(base.__flags__ & _HEAP_TYPE for base in cls.__mro__[:-1])
+
+
+def _attributes(value: Any) -> dict[str, object]:
+    """The attributes of an instance, but for those that only cache a result."""
+    cls = type(value)
+    if is_tensor_class(cls):
+        return vars(value) if derives_from(cls, "torch", "Tensor") else {}
+    if isinstance(value, OrderedDict):
+        return vars(value)
+    caches = ("_attrs_cached_hash", "__orig_class__", *getattr(cls, "_cache_names", ()))
+    state: Any = object.__getstate__(value)
+    in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
+    return {
+        name: attribute
+        for name, attribute in ((in_dict or {}) | (in_slots or {})).items()
+        if name not in caches and not isinstance(getattr(cls, name, None), cached_property)
+    }
 
 
 def _unstable(value: object, tag: Tag) -> TypeMismatchError:
-    if isinstance(value, set | frozenset):
-        advice = "its order changes from process to process, so pass sorted() of it"
-    elif tag is Tag.OBJECT:
+    if tag is Tag.OBJECT and not isinstance(value, set | frozenset):
         advice = "pass the plain values that it holds"
     else:
         advice = "its class may behave in its own way, so convert it to the builtin that it extends"

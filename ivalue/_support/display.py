@@ -64,7 +64,7 @@ def _show_members(
 ) -> str:
     count = 3 if depth > 0 else 0
     if isinstance(container, dict):
-        entries = islice(container.items(), count)
+        entries = [*islice(container.items(), count)]
         parts = [f"{show(key, depth - 1)}: {show(value, depth - 1)}" for key, value in entries]
     else:
         parts = [show(member, depth - 1) for member in islice(container, count)]

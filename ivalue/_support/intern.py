@@ -1,11 +1,19 @@
 """One object for each value, so that equality is identity."""
 
+import os
 from collections.abc import Hashable
 from threading import RLock
-from typing import Generic, TypeVar
+from typing import Final, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 T = TypeVar("T")
+
+# Our only lock. A fork waits for it, so a child never inherits it held, nor a half-done write.
+LOCK: Final = RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
+    )
 
 
 class Interner(Generic[T]):
@@ -13,12 +21,11 @@ class Interner(Generic[T]):
 
     def __init__(self) -> None:
         self._live: WeakValueDictionary[Hashable, T] = WeakValueDictionary()
-        self._lock = RLock()
 
     def get(self, key: Hashable) -> T | None:
         return self._live.get(key)
 
     def add(self, key: Hashable, made: T) -> T:
         """Return the object for `key`, which is `made` unless another came first."""
-        with self._lock:
+        with LOCK:
             return self._live.setdefault(key, made)

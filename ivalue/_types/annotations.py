@@ -1,8 +1,12 @@
 """Types from Python annotations."""
 
+import collections
 import types
 import typing
-from typing import Any, ForwardRef, TypeVar, get_args, get_origin
+from collections import abc
+from typing import Any, Final, ForwardRef, TypeAlias, TypeVar, get_args, get_origin
+
+from typing_extensions import NoDefault, Unpack
 
 from ivalue._support.cache import cached
 from ivalue._support.display import clip, describe, show
@@ -24,14 +28,23 @@ from ivalue._types.model import (
 )
 from ivalue._variants import classify_class
 
+# The generic classes whose parameters are the types of their members, or of their keys and values.
+_COLLECTIONS: Final = (
+    *(set, frozenset, collections.deque, collections.OrderedDict, collections.defaultdict),
+    *(abc.Iterable, abc.Collection, abc.Sequence, abc.MutableSequence),
+    *(abc.Set, abc.MutableSet, abc.Mapping, abc.MutableMapping),
+)
+
+_Bound: TypeAlias = dict[object, Any]  # an alias's parameters: a Type each, or a list for `*Ts`
+
 
 @cached
 def as_type(annotation: object) -> Type:
     """The Type that a Python annotation means. A Type is returned as it is."""
-    return _read(annotation)
+    return _read(annotation, {}, 0)
 
 
-def _read(annotation: Any, depth: int = 0) -> Type:
+def _read(annotation: Any, bound: _Bound, depth: int) -> Type:
     if depth > MAX_DEPTH:
         raise too_deep()
     if isinstance(annotation, Type):
@@ -41,17 +54,19 @@ def _read(annotation: Any, depth: int = 0) -> Type:
     if annotation is Any:
         return ANY
     if get_origin(annotation) is not None:
-        return _read_subscript(annotation, depth)
+        return _read_subscript(annotation, bound, depth + 1)
     if isinstance(annotation, type):
         return _read_class(annotation)
     if isinstance(annotation, typing.NewType):
-        return _read(annotation.__supertype__, depth + 1)
+        return _read(annotation.__supertype__, {}, depth + 1)
     if _is_alias(annotation):
-        return _read(annotation.__value__, depth + 1)
+        return _read_alias(annotation, None, depth + 1)
     if isinstance(annotation, TypeVar):
-        raise TypeMismatchError(
-            f"the type variable {annotation.__name__} has no value at run time; name a type here"
-        )
+        if annotation not in bound:
+            raise TypeMismatchError(
+                f"the type variable {annotation.__name__} has no value at run time; name a type"
+            )
+        return bound[annotation]  # type: ignore[no-any-return]
     if isinstance(annotation, str | ForwardRef):
         text = show(getattr(annotation, "__forward_arg__", annotation))
         raise TypeMismatchError(
@@ -60,34 +75,80 @@ def _read(annotation: Any, depth: int = 0) -> Type:
     raise TypeMismatchError(f"expected a type, got {describe(annotation)}")
 
 
-def _read_subscript(annotation: Any, depth: int) -> Type:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-
-    def read(argument: object) -> Type:
-        return _read(argument, depth + 1)
-
+def _read_subscript(annotation: Any, bound: _Bound, depth: int) -> Type:
+    origin = get_origin(annotation)
     if origin is typing.Annotated:
-        return read(arguments[0])
+        return _read(get_args(annotation)[0], bound, depth)
     if origin in (typing.Union, types.UnionType):
-        return union_of(map(read, arguments))
+        return union_of(_read(member, bound, depth) for member in get_args(annotation))
     if _is_alias(origin):
-        return read(_expand_alias(origin, arguments))
-    if not isinstance(origin, type) or getattr(annotation, "__unpacked__", False):
+        return _read_alias(origin, _read_arguments(get_args(annotation), bound, depth), depth)
+    if not isinstance(origin, type) or _unpacked(annotation):
         raise _uncheckable(annotation)
-    if issubclass(origin, Typed):
-        return read(origin[tuple(map(read, arguments))])  # type: ignore[index]
-    if origin not in (list, dict, tuple) or not hasattr(annotation, "__args__"):
+    takes_types = origin in (list, dict, tuple, *_COLLECTIONS) or issubclass(origin, Typed)
+    if not (takes_types and hasattr(annotation, "__args__")):
         return _read_class(origin)
+    arguments = _read_arguments(get_args(annotation), bound, depth)
     match arguments:
-        case [element] if origin is list:
-            return ListType(read(element), plain=True)
-        case [key, value] if origin is dict:
-            return DictType(read(key), read(value), plain=True)
         case [element, types.EllipsisType()] if origin is tuple:
-            return VariadicTupleType(read(element))
+            return VariadicTupleType(element)
+        case _ if ... in arguments:
+            raise _uncheckable(annotation)
         case _ if origin is tuple:
-            return TupleType(tuple(map(read, arguments)))
+            return TupleType(tuple(arguments))
+        case _ if issubclass(origin, Typed):
+            return _read(origin[tuple(arguments)], {}, depth)  # type: ignore[index]
+        case [element] if origin is list:
+            return ListType(element, plain=True)
+        case [key, value] if origin is dict:
+            return DictType(key, value, plain=True)
+        case _ if origin in _COLLECTIONS and len(arguments) == 1 + issubclass(origin, abc.Mapping):
+            return OpaqueType(origin, tuple(arguments) if set(arguments) != {ANY} else ())
     raise TypeMismatchError(f"{clip(repr(annotation))} has the wrong number of parameters")
+
+
+def _read_arguments(arguments: tuple[Any, ...], bound: _Bound, depth: int) -> list[Any]:
+    """The Types in a subscript, and any `...`, with `*Ts` and `*tuple[A, B]` spread out."""
+    read: list[Any] = []
+    for argument in arguments:
+        if (inner := _unpacked(argument)) is None:
+            read.append(... if argument is ... else _read(argument, bound, depth))
+        elif inner in bound:
+            read += bound[inner]
+        elif get_origin(inner) is tuple:
+            read += _read_arguments(get_args(inner), bound, depth + 1)
+        else:
+            raise _uncheckable(argument)
+    return read
+
+
+def _unpacked(annotation: Any) -> Any:
+    """What stands after the star of `*Ts` or `*tuple[A, B]`, or None if there is no star."""
+    if getattr(annotation, "__unpacked__", False) is True:
+        return types.GenericAlias(tuple, get_args(annotation))
+    return get_args(annotation)[0] if get_origin(annotation) in (typing.Unpack, Unpack) else None
+
+
+def _read_alias(alias: Any, arguments: list[Any] | None, depth: int) -> Type:
+    """As in `typing`, a parameter that is left out takes its default, or Any if all are."""
+    parameters, given = alias.__type_params__, list(arguments or ())
+    bound: _Bound = {}
+    for position, parameter in enumerate(parameters):
+        default = getattr(parameter, "__default__", NoDefault)
+        if isinstance(parameter, typing.TypeVarTuple):
+            count = max(0, len(given) - len(parameters[position + 1 :]))
+            if arguments is not None and (count or default is NoDefault):
+                bound[parameter], given = given[:count], given[count:]
+            else:
+                spread = (Any, ...) if default is NoDefault else (default,)
+                bound[parameter] = _read_arguments(spread, bound, depth)
+        elif given:
+            bound[parameter] = given.pop(0)
+        elif default is not NoDefault or arguments is None:
+            bound[parameter] = ANY if default is NoDefault else _read(default, bound, depth)
+    if given or len(bound) < len(parameters):
+        raise TypeMismatchError(f"{alias.__name__} has the wrong number of parameters")
+    return _read(alias.__value__, bound, depth)
 
 
 def _read_class(cls: type) -> Type:
@@ -107,15 +168,6 @@ def _read_class(cls: type) -> Type:
 def _is_alias(annotation: object) -> bool:
     # typing and typing_extensions each have their own class for the `type` statement.
     return type(annotation).__name__ == "TypeAliasType"
-
-
-def _expand_alias(alias: Any, arguments: tuple[object, ...]) -> object:
-    """The value may use the alias's parameters in another order, or only some of them."""
-    bound, value = dict(zip(alias.__type_params__, arguments)), alias.__value__
-    if isinstance(value, TypeVar):
-        return bound.get(value, value)
-    used = getattr(value, "__parameters__", ())
-    return value[tuple(bound.get(variable, Any) for variable in used)] if used else value
 
 
 def _uncheckable(annotation: object) -> TypeMismatchError:

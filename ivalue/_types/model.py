@@ -75,6 +75,8 @@ class Type(Showable, metaclass=_Interned):
                 return union_of(children)
             case TupleType():
                 return TupleType(tuple(children))
+            case OpaqueType(cls):
+                return OpaqueType(cls, tuple(children))
             case VariadicTupleType():
                 return VariadicTupleType(*children)
             case ListType(plain=plain):
@@ -115,6 +117,8 @@ class Typed:
 
     __slots__ = ()
     _ivalue_type: ClassVar[Type | None] = None
+    _is_ours: ClassVar[bool]  # false for a user's subclass, which may hold or mean anything
+    _cache_names: ClassVar[tuple[str, ...]]  # attributes that can be worked out again
 
 
 @final
@@ -155,9 +159,16 @@ class OpaqueType(Type):
     """Any other class. Its values are checked with `isinstance`."""
 
     cls: type = field(validator=instance_of(type))
+    arguments: tuple[Type, ...] = field(default=(), converter=_tuple_of_types)
+    """The types of a collection's members, as in `set[int]`, or of a mapping's keys and values."""
+
+    @property
+    def children(self) -> tuple[Type, ...]:
+        return self.arguments
 
     def __str__(self) -> str:
-        return self.cls.__qualname__
+        subscript = f"[{', '.join(map(str, self.arguments))}]" if self.arguments else ""
+        return self.cls.__qualname__ + subscript
 
     def __reduce__(self) -> tuple[Any, tuple[object, ...]]:
         # `torch.load` takes instances of these classes, but not the classes. A sample will do.
@@ -207,11 +218,8 @@ class DictType(Type):
 
     @key.validator
     def _can_be_a_key(self, attribute: object, key: Type) -> None:
-        if not (self.plain or is_key_type(key)):
-            raise TypeMismatchError(
-                f"{show(key)} cannot be a key type; keys are bool, int, float, complex, str, "
-                "Device, Tensor, Any, IValue, and tuples of these"
-            )
+        if not self.plain and _is_unhashable(key):
+            raise TypeMismatchError(f"{show(key)} cannot be a key type, since it is unhashable")
 
     @property
     def children(self) -> tuple[Type, Type]:
@@ -272,9 +280,8 @@ def class_name(cls: type) -> str:
 
 def class_names(type: Type) -> list[str]:
     """The full names of the opaque classes in `type`, whose spelling gives only the short ones."""
-    if isinstance(type, OpaqueType):
-        return [class_name(type.cls)]
-    return [name for child in type.children for name in class_names(child)]
+    own = [class_name(type.cls)] if isinstance(type, OpaqueType) else []
+    return own + [name for child in type.children for name in class_names(child)]
 
 
 def _flat_and_sorted(given: Iterable[Type]) -> tuple[Type, ...]:
@@ -337,8 +344,8 @@ def _is_subtype(one: Type, other: Type) -> bool:
             return all(child.is_subtype_of(element) for child in one.children)
         case (ListType(), ListType(plain=True)) | (DictType(), DictType(plain=True)):
             return one.children == other.children
-        case OpaqueType(cls), OpaqueType(base):
-            return base in cls.__mro__
+        case OpaqueType(cls, ours), OpaqueType(base, theirs):
+            return base in cls.__mro__ and (ours == theirs or not (ours and theirs))
         case OpaqueType(cls), _ if issubclass(cls, Typed) and cls._ivalue_type:
             return cls._ivalue_type.is_subtype_of(other)
     return False
@@ -359,12 +366,10 @@ def is_plain_container(type: Type) -> bool:
     return isinstance(type, ListType | DictType) and type.plain
 
 
-def is_key_type(type: Type) -> bool:
-    if isinstance(type, TupleType | VariadicTupleType):
-        return all(map(is_key_type, type.children))
+def _is_unhashable(type: Type) -> bool:
     if isinstance(type, OpaqueType):
-        return any(class_name(base) == "ivalue.IValue" for base in type.cls.__mro__)
-    return isinstance(type, SimpleType | TypeVariable) and type is not NONE
+        return type.cls.__hash__ is None
+    return isinstance(type, ListType | DictType) or any(map(_is_unhashable, type.children))
 
 
 NONE: Final = SimpleType("NoneType")

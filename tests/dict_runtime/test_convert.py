@@ -38,7 +38,8 @@ def test_to_a_type(value, type, result):
     ("value", "type"),
     [
         ({"a": [], "b": [1]}, "Dict[str, List[int]]"),
-        ({1: None, "a": 1.5}, "Dict[Any, Optional[float]]"),
+        ({1: None, "a": 1.5}, "Dict[Union[int, str], Optional[float]]"),
+        ({b"a": 1, None: 2}, "Dict[Optional[bytes], int]"),
         ([[1], ["a"]], "List[Union[List[int], List[str]]]"),
         ({(0, Device(0)): ([TENSORS[0]],)}, "Dict[Tuple[int, Device], Tuple[List[Tensor]]]"),
         ([[1], [None, 1], []] * 3, "List[List[Optional[int]]]"),
@@ -76,8 +77,6 @@ def test_the_error_gives_the_whole_path():
 
 
 def test_no_key_is_lost():
-    with pytest.raises(TypeError, match="bytes keys apart by identity"):
-        convert({b"a": 1})
     with pytest.raises(ValueError, match="int 1 and bool True would become one key"):
         convert(Dict[Any, int]([(1, 1), (True, 2)]), dict[Any, int])
 
@@ -108,3 +107,9 @@ def test_inference_changes_no_value_and_does_not_depend_on_the_order(values, rng
     assert IValue(values).to(own) is values
     assert fingerprint(convert(values)) == fingerprint(values)
     assert IValue(rng.sample(values, len(values))).type is own
+
+
+def test_inference_keeps_a_subclass():
+    made = convert({"m": DeviceMap({0: 1})})["m"]
+    assert repr(made) == repr(convert(made)) == "DeviceMap({'cuda:0': 'cuda:1'})"
+    assert type(convert(made, Dict[Device, Device])) is Dict[Device, Device]

@@ -134,9 +134,9 @@ def test_a_union_converts_only_when_it_must():
 
 
 @pytest.mark.parametrize(
-    "type", [list[int], List[int], None, int | None, bytes, tuple[int, list[int]]]
+    "type", [list[int], List[int], set, int | bytearray, tuple[int, list[int]]]
 )
-def test_other_key_types_are_refused_at_the_subscript(type):
+def test_unhashable_key_types_are_refused_at_the_subscript(type):
     with pytest.raises(TypeError, match="cannot be a key type"):
         Dict[type, int]
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from dict_runtime import Device, Dict, IValue, List, Tensor, convert
 from dict_runtime._containers import key_checker
 from ivalue import Error, as_type
-from ivalue.runtime import checker
+from ivalue.runtime import checker, from_token
 from tests.support import KEYS, TENSORS
 
 Pair = namedtuple("Pair", "first second")
@@ -31,6 +31,7 @@ VALUES = [
     *[{"a": 1}, {"a": 2**63}, {1: 1}, (), [], Pair(1, 1.5), List[int](), List[float]()],
 ]
 TYPES = [
+    *(int | bool, int | str | None, set[int]),
     *(None, bool, int, float, complex, str, bytes, Device, Tensor, Any, IValue, int | None),
     *(int | float, float | None, tuple[int, float], tuple[int, ...], tuple[Any, Tensor]),
     *(list[int], list[list[int]], dict[str, int], List[int], list[int] | tuple[int, ...]),
@@ -108,13 +109,17 @@ def test_every_way_in_keys_by_what_the_full_check_gives(annotation, size):
     full_check = key_checker(as_type(annotation)).full_check
     others = [(n, 0.5) if annotation == tuple[int, float] else n for n in range(10, 10 + size)]
 
+    def shown(stored):
+        return type(stored), from_token(stored)
+
     def last_stored(way, key):
-        return [*dict.keys(way(annotation, key, others))][-1:]
+        return map(shown, [*dict.keys(way(annotation, key, others))][-1:])
 
     for key in VALUES:
         if not isinstance(key, list | dict) and "array" not in repr(key):  # as a literal needs
             for name, way in KEY_WAYS.items():
-                assert outcome(last_stored, way, key) == outcome(map, full_check, [key]), name
+                expected = outcome(map, shown, map(full_check, [key]))
+                assert outcome(last_stored, way, key) == expected, name
 
 
 @pytest.mark.parametrize("size", [1, 100])

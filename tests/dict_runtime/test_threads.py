@@ -1,13 +1,17 @@
+import copy
+import os
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from threading import Barrier
+from threading import Barrier, Event
 from typing import Any
 
 import pytest
 
-from dict_runtime import Device, DeviceMap, Dict
+from dict_runtime import Device, DeviceMap, Dict, IValue, List
 from dict_runtime.rpc import DeviceMapError
+from tests.support import python
 
 THREADS = 8
 
@@ -85,3 +89,141 @@ def test_a_device_map_stays_one_to_one():
             m.pop(number + THREADS * (turn % 2), None)
 
     together(work)
+
+
+def race(container, write, call):
+    """The classes of the errors that `call` meets while another thread keeps writing."""
+    errors, finished = set(), Event()
+
+    def work(number):
+        turn = 0
+        while number == 0 and not finished.is_set():
+            write(container, turn := turn + 1)
+        for _ in range(150 * (number == 1)):
+            try:
+                call(container)
+            except Exception as error:
+                errors.add(type(error))
+        if number == 1:
+            finished.set()
+
+    together(work)
+    return errors
+
+
+DICT_CALLS = [
+    *[
+        "repr(d)",
+        "list(d)",
+        "list(d.keys())",
+        "list(d.values())",
+        "list(reversed(d))",
+        "d.copy()",
+        "d==d",
+        "d!={}",
+    ],
+    *[
+        "d|d",
+        "{}|d",
+        "copy.copy(d)",
+        "type(d)(d)",
+        "d.update(d)",
+        "d.fromkeys(d,0).copy()",
+        "len(d)",
+        "d.get(1)",
+    ],
+    *[
+        "d.keys()&{1}",
+        "d.keys()|d.keys()",
+        "d.keys()-{1}",
+        "d.pop(1,0)",
+        "d.setdefault(1,1)",
+        "d.clear()",
+    ],
+    "1 in d.values(), (1, 1) in d.items(), 1 in d",
+]
+LIST_CALLS = [
+    *[
+        "repr(d)",
+        "list(d)",
+        "d.copy()",
+        "d[:]",
+        "d+d",
+        "d*2",
+        "d==d",
+        "d.sort()",
+        "d.reverse()",
+        "d.count(1)",
+        "type(d)(d)",
+    ],
+    *["d.insert(0,1)", "d.extend([1])", "d.clear()", "copy.copy(d)"],
+]
+
+
+def write_an_entry(d, turn):
+    d[turn % 40 + 2] = turn % 40 + 2
+    d.pop((turn + 20) % 40 + 2, None)
+
+
+def write_a_member(xs, turn):
+    xs.append(turn)
+    del xs[:-20]
+
+
+@pytest.mark.parametrize(
+    "cls", [Dict[int, int], Dict[Any, int], Dict[int | bool, int], DeviceMap, List[int]], ids=str
+)
+def test_a_method_is_as_safe_as_the_builtins(cls):
+    is_list = issubclass(cls, list)
+    write = write_a_member if is_list else write_an_entry
+    for text in (LIST_CALLS if is_list else DICT_CALLS) + ["pickle.dumps(d), copy.deepcopy(d)"]:
+        if cls is DeviceMap:
+            text = text.replace("d.fromkeys(d,0).copy()", "d.inverse(), d.merge(d)")
+        call = eval(f"lambda d: ({text})", {"copy": copy, "pickle": pickle})
+        assert race(cls(), write, call) <= race([] if is_list else {}, write, call), text
+
+
+@pytest.mark.parametrize("key_type", [int, Any])
+def test_a_boxed_view_is_as_safe(key_type):
+    def call(d):
+        g = d.boxed()
+        return list(g), list(g.values()), list(g.items()), g.pop(IValue(5), None), g == g
+
+    assert not race(Dict[key_type, int](), write_an_entry, call)
+
+
+def test_a_sort_loses_no_append():
+    xs = List[int]()
+
+    def work(number):
+        for value in range(number, 4000, THREADS):
+            xs.append(value)
+            if number % 2:
+                xs.sort()
+
+    together(work)
+    assert sorted(xs) == [*range(4000)]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_forked_child_inherits_no_held_lock():
+    code = """if True:
+        import itertools, os, signal, sys, threading
+        from dict_runtime import Device, DeviceMap
+
+        def write():
+            for turn in itertools.count():
+                m[0] = Device("hpu", turn % 60000)
+
+        m = DeviceMap()
+        sys.setswitchinterval(1e-6)
+        threading.Thread(target=write, daemon=True).start()
+        for _ in range(40):
+            if not (child := os.fork()):
+                signal.alarm(20)
+                m[1] = Device("ve:7")
+                os._exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+        print("all ended")
+    """
+    assert python("-c", code).stdout == "all ended\n"

@@ -1,11 +1,16 @@
+import dataclasses
 import enum
+import functools
 import hashlib
 import struct
 import tracemalloc
 from collections import OrderedDict, defaultdict, namedtuple
 from http import HTTPStatus
 
+import attrs
+import jax
 import numpy as np
+import pyarrow
 import pytest
 import torch
 from hypothesis import given
@@ -13,9 +18,11 @@ from hypothesis import strategies as st
 
 from dict_runtime import DeviceMap, Dict, List, convert
 from ivalue import Device, IValue, as_type, fingerprint, parse_type
-from tests.support import nested, python, scalars
+from tests.support import nested, python, repickled, scalars
 
 Point = namedtuple("Point", "x y", module="geometry")
+Box = dataclasses.make_dataclass("Box", ["width", "depth"], frozen=True)
+Box.__module__ = "geometry"
 Access = enum.IntFlag("Access", "READ WRITE", module="files")
 
 
@@ -66,6 +73,13 @@ VECTORS = [
         (np.array([[1, 2]], np.int16),),
         alone(b"A", u64(4) + b"dsii" + u64(1) + u64(2) + text("int16") + text("cpu") + b"\1\0\2\0"),
     ),
+    (({"a", 2, None, -1},), alone(b"U", u64(4) + b"iisn" + u64(2**64 - 1) + u64(2) + text("a"))),
+    ((frozenset(),), alone(b"Z", u64(0))),
+    (
+        (Box(None, True),),
+        alone(b"O", u64(4) + b"snss" + text("geometry.Box", "depth", "width") + u64(2) + b"bn\1"),
+    ),
+    ((np.dtype(">i4"),), alone(b"P", u64(1) + b"s" + text(">int32"))),
     ((torch.bfloat16,), alone(b"P", u64(1) + b"s" + text("bfloat16"))),
     ((HTTPStatus.OK,), alone(b"E", u64(2) + b"ss" + text("http.HTTPStatus", "OK"))),
     ((Access(3),), alone(b"E", u64(2) + b"si" + u64(3) + text("files.Access"))),
@@ -89,8 +103,9 @@ def test_the_encoding_is_the_documented_one(values, encoding):
 
 
 def test_the_same_under_any_hash_seed():
-    code = "from ivalue import *; print(fingerprint({'a': [1.5]}, as_type(str | bool)))"
-    expected = fingerprint({"a": [1.5]}, parse_type("Union[bool, str]"))
+    sets = "set('abcd'), {*'abcd', b'e', ('f', 1), frozenset('gh')}"
+    code = f"from ivalue import *; print(fingerprint({sets}, as_type(str | bool)))"
+    expected = fingerprint(*eval(sets), parse_type("Union[bool, str]"))
     assert {int(python("-c", code, PYTHONHASHSEED=seed).stdout) for seed in "12"} == {expected}
 
 
@@ -171,7 +186,7 @@ def test_more_forms_of_storage():
     assert fingerprint(DeviceMap({0: 1}).boxed()) == fingerprint({Device(0): Device(1)})
     assert fingerprint(np.bytes_(b"a")) == fingerprint(b"a")
     assert fingerprint(torch.Size([2])) == fingerprint((2,))
-    assert fingerprint(np.float32) == fingerprint(np.dtype(">f4")) == fingerprint(torch.float32)
+    assert fingerprint(np.float32) == fingerprint(np.dtype("<f4")) == fingerprint(torch.float32)
 
 
 @given(
@@ -235,7 +250,10 @@ def test_a_large_value_is_not_copied(form):
     ("value", "message"),
     [
         (object(), "object has no stable form"),
-        ({1}, r"pass sorted\(\)"),
+        (pyarrow.array([1, None]), "cannot read this Int64Array"),
+        (jax.random.key(0), "cannot read"),
+        (np.dtype("i4", metadata={"unit": "m"}), "no stable form"),
+        (dataclasses.make_dataclass("Fault", [], bases=(OSError,))(), "no stable form"),
         (defaultdict(list), "convert it to the builtin"),
         (2**63, "64 bits"),
         (np.array(["a"]), "dtype str32 has no stable form"),
@@ -246,6 +264,7 @@ def test_a_large_value_is_not_copied(form):
     ],
     ids=lambda value: type(value).__name__,
 )
+@pytest.mark.filterwarnings("ignore:Exporting an unversioned")  # NumPy's second try, at Arrow
 def test_a_value_with_no_stable_form_is_named_by_its_path(value, message):
     with pytest.raises((TypeError, ValueError), match=rf'^values\[1\]\["a"\]\[0\]: .*{message}'):
         fingerprint(0, {"a": [value]})
@@ -263,3 +282,43 @@ def test_cycles_depth_and_sharing():
             fingerprint(deep)
     one, other = (nested(100, lambda inner: [inner, inner], core) for core in (0, 1))
     assert fingerprint(one) != fingerprint(other)
+
+
+def having(value, **attributes):
+    vars(value).update(attributes)
+    return value
+
+
+def test_a_class_and_attributes_count():
+    celsius, fahrenheit = (type(name, (List[float],), {}) for name in ("Celsius", "Fahrenheit"))
+    state = torch.nn.BatchNorm1d(1).state_dict()
+    values = [
+        *([1.0], celsius([1.0]), fahrenheit([1.0]), having(celsius([1.0]), place="a")),
+        *(state, dict(state), having(OrderedDict(state), _metadata={"": {"version": 1}})),
+        *(torch.ones(1), having(torch.ones(1), scale=1), having(torch.ones(1), scale=2)),
+        *(Box(1, 2), Box(2, 1), having(Box(1, 2), derived=3), {1, 2}, frozenset({1, 2}), {1.0, 2}),
+        attrs.make_class("Box", ["width", "depth"], slots=True)(1, 2),
+    ]
+    assert len(set(map(fingerprint, values))) == len(values)
+    assert fingerprint(state) == fingerprint(convert(state)) == fingerprint(repickled(state))
+
+
+def test_a_cache_does_not_count():
+    @attrs.frozen(slots=False, cache_hash=True)
+    class Cached:
+        name: str
+        size = functools.cached_property(lambda self: len(self.name))
+
+    used, drained = Cached("a"), Dict[int, int]({0: 0, 1: 1, 2: 2})
+    assert (hash(used), used.size, drained.popitem(last=False)) == (hash(Cached("a")), 1, (0, 0))
+    assert fingerprint(used, drained) == fingerprint(Cached("a"), {1: 1, 2: 2})
+
+
+def test_other_libraries_arrays():
+    expected = fingerprint(np.arange(3, dtype=np.int32))
+    assert (
+        fingerprint(pyarrow.array([0, 1, 2], "int32"))
+        == fingerprint(jax.numpy.arange(3))
+        == expected
+    )
+    assert fingerprint(np.array(1, ">i2")) == fingerprint(np.array(1, "<i2"))

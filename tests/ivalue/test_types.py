@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 import pytest
 import torch
+import typing_extensions
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from typing_extensions import TypeAliasType
@@ -16,6 +17,10 @@ from ivalue import Device, ParseError, Tensor, as_type, parse_type
 from tests.support import nested, repickled
 
 T, U = TypeVar("T"), TypeVar("U")
+Value, Ts = typing_extensions.TypeVar("Value", default=int), typing.TypeVarTuple("Ts")
+Table = TypeAliasType("Table", dict[T, Value], type_params=(T, Value))
+Row = TypeAliasType("Row", tuple[*Ts], type_params=(Ts,))
+Ends = TypeAliasType("Ends", tuple[U, List[tuple[*Ts]], T], type_params=(T, Ts, U))
 C = torch._C
 SIMPLE = [C.IntType, C.FloatType, C.ComplexType, C.BoolType, C.StringType, C.TensorType]
 SIMPLE += [C.DeviceObjType, C.NoneType, C.NumberType, C.AnyType]
@@ -125,6 +130,14 @@ def test_typed_containers_are_under_plain_ones():
             tuple[torch.Tensor, np.ndarray, npt.NDArray[np.int8], Tensor],
             f"Tuple[{'Tensor, ' * 3}Tensor]",
         ),
+        (Table[str], "dict[str, int]"),
+        (Table, "dict[Any, int]"),
+        (Row[int, str], "Tuple[int, str]"),
+        (Row[()], "Tuple[()]"),
+        (Row, "Tuple[Any, ...]"),
+        (Ends[int, str, bool, float], "Tuple[float, List[Tuple[str, bool]], int]"),
+        (tuple[int, *tuple[str, bool]], "Tuple[int, str, bool]"),
+        (typing.Sequence[int], "Sequence[int]"),
         (Annotated[int, []], "int"),
         (NewType("Rank", int), "int"),
         (TypeAliasType("Ranks", list[int]), "list[int]"),
@@ -199,3 +212,12 @@ def test_the_deepest_type_works():
 def test_types_are_immutable():
     with pytest.raises(AttributeError):
         parse_type("int[]").element = parse_type("str")
+
+
+def test_the_members_of_other_collections_are_checked():
+    slots = List[set[int] | typing.Mapping[str, float]]
+    assert repickled(slots([{1}, {"a": 1}])) == [{1}, {"a": 1}]
+    for bad, path in [({"x"}, r"\[0\]\[0\]"), ({"a": "x"}, r'\[0\]\["a"\]')]:
+        with pytest.raises(TypeError, match=f"{path}: expected .*, got str 'x'"):
+            slots([bad])
+    assert next(List[typing.Iterable[int]]([iter([1])])[0]) == 1

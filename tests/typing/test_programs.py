@@ -28,7 +28,7 @@ def test_accepted_programs_run(name):
         (lambda: Dict[str, T](), "has no value at run time"),
         (lambda: Dict[int, int](a=1), "key: expected int, got str 'a'"),
         (lambda: Dict[str, int]() | {"a": "x"}, "expected int, got str 'x'"),
-        (lambda: Dict[int | str, int], "cannot be a key type"),
+        (lambda: Dict[tuple[int, list[int]], int], "cannot be a key type"),
         (lambda: List[Literal["a"]], "cannot be checked at run time"),
         (lambda: List[List[Any]]([List[int]()]), r"expected List\[Any\]"),
     ],

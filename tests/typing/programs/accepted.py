@@ -67,6 +67,8 @@ assert_type(Dict[Any, int]([(1, 1), (None, 2)]), Dict[Any, int])
 assert_type(Dict[tuple[int, tuple[str, Device]], int](), Dict[tuple[int, tuple[str, Device]], int])
 assert_type(Dict[IValue, int]({IValue(1): 1, IValue("a"): 2}), Dict[IValue, int])
 assert_type(Dict[str, list[int]]({"a": [1], "b": List[int]()}), Dict[str, list[int]])
+assert_type(Dict[bytes | Tag | None, int]({None: 1, Tag.INT: 2})[None], int)
+assert_type(next(iter(DeviceMap({0: 1}).keys())), Device)
 merged: dict[str, int] = {"z": 0} | d
 maybe: DeviceLike | None = None
 as_mapping: Mapping[str, float] = d

@@ -29,8 +29,7 @@ d.boxed().update({"a": 1})  # type: ignore[arg-type]
 
 Dict[list[int], int]()  # type: ignore[type-var]
 Dict[tuple[int, list[int]], int]()  # type: ignore[type-var]
-Dict[bytes, int]()  # type: ignore[type-var]
-Dict[int | None, int]()  # type: ignore[type-var]
+Dict[set[int], int]()  # type: ignore[type-var]
 
 devices = Dict[Device, Device]({"cuda:0": Device(0)})  # type: ignore[dict-item]
 devices["cuda:0"]  # type: ignore[index]
