@@ -82,7 +82,8 @@ def _caption(cluster: Cluster, names: list[str]) -> tuple[str, str]:
 
 def _text(*lines: str) -> str:
     """A quoted label, with a code for each character that Mermaid, Markdown or HTML could read."""
-    escaped = [re.sub(r"[^A-Za-z0-9 :,.]", _escape, line) for line in lines]
+    # After "style" or "classDef", Mermaid takes a code for a colour, and drops its semicolon.
+    escaped = [re.sub(r"[^A-Za-z0-9 :,.]|s(?=tyle)|c(?=lassDef)", _escape, line) for line in lines]
     return f'"{"<br>".join(escaped)}"'
 
 
