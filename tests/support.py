@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 from ivalue import Device, IValue, Tensor
 
 ROOT = Path(__file__).parent.parent
+LOOPBACK = dict.fromkeys(["TP_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME"], socket.if_indextoname(1))
 
 # Equal contents, and a view of the same memory: only identity tells these apart.
 _ones = torch.ones(2)
@@ -123,23 +124,23 @@ def python(*arguments, check=True, **environment):
 
 
 def run_job(script, size, *arguments):
-    """Run `script RANK arguments...` in `size` processes that meet on loopback."""
+    """Run a script in `size` processes that meet on loopback, as a launcher would."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     environment = os.environ | {
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(port),
-        "TP_SOCKET_IFNAME": socket.if_indextoname(1),
-        "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),
+        "WORLD_SIZE": str(size),
+        **LOOPBACK,
     }
     outputs = []
     with ExitStack() as stack:
         processes = []
         for rank in range(size):
-            command = [sys.executable, script, str(rank), *map(str, arguments)]
+            command = [sys.executable, script, *map(str, arguments)]
             process = subprocess.Popen(
-                command, stdout=PIPE, stderr=PIPE, text=True, env=environment
+                command, stdout=PIPE, stderr=PIPE, text=True, env=environment | {"RANK": str(rank)}
             )
             processes.append(stack.enter_context(process))
             stack.callback(process.kill)

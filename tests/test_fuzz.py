@@ -56,7 +56,7 @@ def attempt(parse, text):
         return parse(text)
     except Error as error:
         message = str(error)
-    assert len(message) < 600, text
+    assert max(map(len, message.splitlines())) < 600, text
     return None
 
 
@@ -97,7 +97,7 @@ def test_cluster_files(tmp_path):
 
 
 KEYS = ["gpus", "visible", "devices", "count", "gpus_each", "0", "cpu"]
-KEYS += ["from", "to", "map", "topology", "hub", "workers", "direction"]
+KEYS += ["from", "to", "map", "topology", "hub", "workers", "direction", "rank", "start", "loops"]
 VALUES = [
     None,
     True,

@@ -13,7 +13,7 @@ from dict_runtime._cli.mermaid import diagram
 from dict_runtime._cli.tables import cluster_tables, worker_tables
 from dict_runtime._containers import endpoint, spell
 from dict_runtime.rpc import Cluster, ClusterError, Problem
-from dict_runtime.rpc._names import label, plural
+from dict_runtime.rpc._names import label, plural, runs
 from dict_runtime.rpc._problems import report
 from ivalue import Error
 
@@ -61,18 +61,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _check(cluster: Cluster, args: Namespace) -> _Answer:
     problems = cluster.problems()
-    workers, links = len(cluster.workers), cluster.link_count
-    output: object
+    workers, links, unlinked = len(cluster.workers), cluster.link_count, cluster.unlinked()
+    status = 1 if problems else 0
     if args.json:
-        found = [asdict(problem) for problem in problems]
-        output = {"ok": not problems, "workers": workers, "links": links, "problems": found}
-    elif problems:
-        output = f"{args.file}: {report(problems, most=100)}"
-    else:
-        output = (
-            f"{args.file}: no problems in {plural(workers, 'worker')} and {plural(links, 'link')}"
+        counts = {"ok": not problems, "workers": workers, "links": links}
+        return _Answer(
+            counts | {"problems": [*map(asdict, problems)], "unlinked": unlinked}, status
         )
-    return _Answer(output, 1 if problems else 0)
+    size = f"{plural(workers, 'worker')} and {plural(links, 'link')}"
+    text = f"{args.file}: {report(problems, most=100) if problems else f'no problems in {size}'}"
+    if unlinked:
+        text += f"\nnote: with GPUs but no link, so only CPU tensors can pass: {runs(unlinked)}"
+    return _Answer(text, status)
 
 
 def _show(cluster: Cluster, args: Namespace) -> _Answer:
@@ -85,23 +85,25 @@ def _show(cluster: Cluster, args: Namespace) -> _Answer:
         if args.json:
             output = {
                 "worker": args.worker,
+                "rank": cluster.rank(args.worker),
                 "gpus": worker.gpus,
                 "devices": worker.devices,
                 "device_maps": {peer: spell(entries) for peer, entries in sends.items()},
                 "reverse_device_maps": {peer: spell(entries) for peer, entries in replies.items()},
             }
         else:
-            output = worker_tables(args.worker, worker, sends, replies)
+            output = worker_tables(cluster, args.worker, sends, replies)
     return _with_problems(cluster.problems(), output)
 
 
 def _route(cluster: Cluster, args: Namespace) -> _Answer:
     source = endpoint(args.device)
-    route = cluster.route(args.sender, args.receiver, source)
+    route = cluster.route(args.sender, args.receiver, source, args.reply_from)
+    start = route.lands if args.reply_from is None else endpoint(args.reply_from)
     sender, receiver = label(args.sender), label(args.receiver)
     text = (
         f"request  {sender} {source} -> {receiver} {route.lands}\n"
-        f"reply    {receiver} {route.lands} -> {sender} {route.reply}"
+        f"reply    {receiver} {start} -> {sender} {route.reply}"
     )
     return _with_problems(
         cluster.problems(), {"source": source} | route._asdict() if args.json else text
@@ -159,5 +161,6 @@ def _parser() -> ArgumentParser:
     route.add_argument("sender", metavar="FROM", help="the worker that calls")
     route.add_argument("receiver", metavar="TO", help="the worker that is called")
     route.add_argument("device", metavar="DEVICE", help="where the tensor is, such as cuda:0")
+    route.add_argument("--reply-from", metavar="DEVICE", help="where the reply is, if it has moved")
     command("graph", _graph, "draw the cluster as a Mermaid flowchart")
     return parser

@@ -16,14 +16,14 @@ def cluster_tables(cluster: Cluster) -> str:
         (runs(link["from"]), runs(link["to"]), arrows(link.get("map")))
         for link in cluster.to_dict()["links"]
     ]
-    return f"{_workers(cluster.workers)}\n\n{_table(('FROM', 'TO', 'MAP'), links)}"
+    return f"{_workers(cluster, cluster.workers)}\n\n{_table(('FROM', 'TO', 'MAP'), links)}"
 
 
 def worker_tables(
-    name: str, worker: Worker, sends: dict[str, DeviceMap], replies: dict[str, DeviceMap]
+    cluster: Cluster, name: str, sends: dict[str, DeviceMap], replies: dict[str, DeviceMap]
 ) -> str:
     return "\n\n".join(
-        [_workers({name: worker}), _maps("SENDS TO", sends), _maps("REPLIES TO", replies)]
+        [_workers(cluster, [name]), _maps("SENDS TO", sends), _maps("REPLIES TO", replies)]
     )
 
 
@@ -37,11 +37,20 @@ def arrows(entries: Mapping[Any, Any] | None, arrow: str = "->") -> str:
     return ", ".join(f"{source} {arrow} {target}" for source, target in entries.items())
 
 
-def _workers(workers: Mapping[str, Worker]) -> str:
-    rows = _grouped(
-        (name, (_sees(worker), runs(map(str, worker.devices)))) for name, worker in workers.items()
-    )
-    return _table(("WORKER", "GPUS", "COMPUTES ON"), rows)
+def _workers(cluster: Cluster, names: Iterable[str]) -> str:
+    alike = defaultdict(list)
+    for name in sorted(names, key=cluster.rank):
+        alike[cluster.workers[name]].append(name)
+    rows = [
+        (
+            runs(group),
+            runs(str(cluster.rank(name)) for name in group),
+            _sees(worker),
+            runs(map(str, worker.devices)),
+        )
+        for worker, group in alike.items()
+    ]
+    return _table(("WORKER", "RANK", "GPUS", "COMPUTES ON"), rows)
 
 
 def _sees(worker: Worker) -> str:

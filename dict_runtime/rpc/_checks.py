@@ -1,11 +1,12 @@
 """The rules that a cluster must keep: torch's own, and those that torch misses."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Final, TypeVar
 
 from dict_runtime.rpc._link import Link, group_peers
-from dict_runtime.rpc._names import VALID_NAME, plural, runs
+from dict_runtime.rpc._names import VALID_NAME, label, natural_key, plural, runs
+from dict_runtime.rpc._plan import Links, Plan, until_changed
 from dict_runtime.rpc._problems import Fault, Places, Problem, Subject, Tally
 from dict_runtime.rpc._visible import read_visible
 from dict_runtime.rpc._worker import Worker
@@ -14,22 +15,44 @@ from ivalue.runtime import clip, nearest, show
 
 T = TypeVar("T")
 
+_TORCH_WORKERS: Final = 32_768  # a worker's id is a signed 16-bit number
+_TORCH_GPUS: Final = 120
 _MOST_GUESSES: Final = 10  # each guess at a misspelt name reads all the names
 
 _ADD_IT: Final = "check the spelling, or add it"
 _BAD_NAME: Final = Fault(
     "bad-name", "worker", "is not a name that torch takes", "use 1 to 127 of A-Z a-z 0-9 _ : -"
 )
+_TOO_MANY_WORKERS: Final = Fault(
+    "too-many-workers", "worker", f"is past torch's {_TORCH_WORKERS:,} workers", "split the job"
+)
 
 
-def find_problems(
-    workers: Mapping[str, Worker], links: Mapping[str, Mapping[str, Link]], of_workers: bool = True
-) -> list[Problem]:
-    """The problems of `links`, after those of the workers themselves if `of_workers`."""
-    tally = Tally()
-    if of_workers:
-        _check_workers(workers, tally)
-    unknown = _Unknown(workers)
+@until_changed
+def plan_problems(plan: Plan) -> list[Problem]:
+    tally, unknown = Tally(), _Unknown(plan.workers)
+    _check_workers(plan.workers, tally)
+    _check_ranks(plan.ranks(), tally)
+    _check_links(plan.workers, plan.links(), unknown, tally)
+    for name in plan.named:
+        if name not in plan.workers and name not in unknown.met:
+            tally[unknown.fault(name, "worker")].add(name)
+    return tally.problems()
+
+
+def link_problems(workers: Mapping[str, Worker], links: Links) -> list[Problem]:
+    _check_links(workers, links, _Unknown(workers), tally := Tally())
+    return tally.problems()
+
+
+def worker_problems(workers: Mapping[str, Worker]) -> list[Problem]:
+    _check_workers(workers, tally := Tally())
+    return tally.problems()
+
+
+def _check_links(
+    workers: Mapping[str, Worker], links: Links, unknown: "_Unknown", tally: Tally
+) -> None:
     # Links that are alike have the same faults, so each such case is judged once.
     suspects: defaultdict[tuple[Link, Worker | None, Worker | None], Places] = defaultdict(Places)
     for name, row in links.items():
@@ -37,7 +60,7 @@ def find_problems(
         cases = set(zip(row.values(), map(workers.get, row)))
         if sender and all(peer and not _link_faults(link, sender, peer) for link, peer in cases):
             continue
-        if sender is None:
+        if sender is None and row:
             tally[unknown.fault(name, "worker")].add(name, [*row])
         for (link, receiver), peers in group_peers(row, workers).items():
             for peer in peers if receiver is None else ():
@@ -48,7 +71,6 @@ def find_problems(
     for case, places in suspects.items():
         for fault in _link_faults(*case):
             tally[fault].extend(places)
-    return tally.problems()
 
 
 def _check_workers(workers: Mapping[str, Worker], tally: Tally) -> None:
@@ -60,17 +82,37 @@ def _check_workers(workers: Mapping[str, Worker], tally: Tally) -> None:
             tally[fault].add(name)
 
 
+def _check_ranks(ranks: Mapping[str, int], tally: Tally) -> None:
+    holders: dict[int, str] = {}
+    missing = min(set(range(len(ranks))).difference(ranks.values()), default=None)
+    gap = f"has a rank past {len(ranks) - 1}, and no worker has rank {missing}"
+    for name, rank in ranks.items():
+        if (holder := holders.setdefault(rank, name)) != name:
+            predicate = f"has rank {rank}, as {label(holder)} does"
+            tally[Fault("repeated-rank", "worker", predicate, "give each its own")].add(name)
+        elif rank >= len(ranks):
+            tally[Fault("rank-gap", "worker", gap, "number them from 0, with no gap")].add(name)
+        elif rank >= _TORCH_WORKERS:
+            tally[_TOO_MANY_WORKERS].add(name)
+
+
 class _Unknown:
     """Guesses what the first few unknown names were meant to be."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._names, self._fixes = names, dict[str, str]()
+    def __init__(self, names: Collection[str]) -> None:
+        self._names = names
+        self.met: dict[str, str] = {}  # the fix for each
 
     def fault(self, name: str, subject: Subject) -> Fault:
-        if name not in self._fixes and len(self._fixes) < _MOST_GUESSES:
-            guess = nearest(name, self._names)
-            self._fixes[name] = f"did you mean {show(guess)}?" if guess else _ADD_IT
-        return Fault("unknown-worker", subject, "is not a worker", self._fixes.get(name, _ADD_IT))
+        if name not in self.met:
+            self.met[name] = self._fix(name) if len(self.met) < _MOST_GUESSES else _ADD_IT
+        return Fault("unknown-worker", subject, "is not a worker", self.met[name])
+
+    def _fix(self, name: str) -> str:
+        if sum(natural_key(known)[0] == name for known in self._names) > 1:
+            return f"did you mean the pattern {show(name + '*')}?"
+        guess = nearest(name, self._names)
+        return f"did you mean {show(guess)}?" if guess else _ADD_IT
 
 
 def _link_faults(link: Link, sender: Worker | None, receiver: Worker | None) -> list[Fault]:
@@ -86,7 +128,24 @@ def _link_faults(link: Link, sender: Worker | None, receiver: Worker | None) -> 
         )
         fix = "give the sender fewer devices, or give this link a map of those that it needs"
         faults.append(Fault("too-few-devices", "peer", predicate, fix))
+    if sender and receiver and not (sender.gpus and receiver.gpus):
+        faults += _channel_faults(link, sender, receiver)
     return faults
+
+
+def _channel_faults(link: Link, sender: Worker, receiver: Worker) -> Iterator[Fault]:
+    """torch opens the channel between cpu and cuda only in a process that sees a GPU."""
+    if not (sender.gpus or receiver.gpus):
+        return
+    for source, target in (link.resolve(sender, receiver) or link.entries()).items():
+        if source is not target and source in sender.usable and target in receiver.usable:
+            yield Fault(
+                "no-gpu-channel",
+                "peer" if sender.gpus else "worker",
+                "sees no GPU, so torch would abort at the first send between cpu and cuda",
+                "CPU tensors need no link, so remove it and move them with .to()",
+                (source, target),
+            )
 
 
 def _entry_faults(
@@ -98,13 +157,12 @@ def _entry_faults(
 
 
 def _worker_faults(worker: Worker) -> Iterator[Fault]:
-    cards, stray = read_visible(worker.visible or "")
-    if stray is not None:
-        predicate = f"has {show(stray)} in visible, and CUDA ignores everything from there on"
-        yield Fault("bad-visible", "worker", predicate, "list card numbers or UUIDs, as in '2,3'")
-    for card in _repeats(cards):
-        predicate = f"has card {clip(card)} more than once in visible, which CUDA refuses"
-        yield Fault("bad-visible", "worker", predicate, "list it once")
+    if slip := read_visible(worker.visible or "").slip:
+        fix = "list each card once, all by number or all by UUID with no spaces, as in '2,3'"
+        yield Fault("bad-visible", "worker", slip, fix)
+    if worker.gpus > _TORCH_GPUS:
+        predicate = f"sees {worker.gpus} GPUs, and torch supports {_TORCH_GPUS}"
+        yield Fault("too-many-gpus", "worker", predicate, "let it see fewer")
     for device in _repeats(worker.chosen):
         predicate = f"has {device} more than once in devices"
         yield Fault("repeated-device", "worker", predicate, "list it once")

@@ -1,19 +1,21 @@
 """Cluster: a whole job's device maps, planned and checked before any worker starts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from os import PathLike, fspath
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self, overload
 
 from dict_runtime._containers import CPU, DeviceMap, Entries, Written, endpoint
-from dict_runtime.rpc._checks import device_fault, find_problems
+from dict_runtime.rpc._checks import device_fault, link_problems, plan_problems, worker_problems
 from dict_runtime.rpc._errors import ClusterError, ClusterFileError
+from dict_runtime.rpc._launch import own_name, require_fit
 from dict_runtime.rpc._link import DERIVED, Link
 from dict_runtime.rpc._names import label, plural
 from dict_runtime.rpc._plan import Direction, Plan
 from dict_runtime.rpc._problems import Problem, report
-from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker
+from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker, replicas
 from dict_runtime.rpc._write import write_plan
 from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
 from ivalue.runtime import describe, did_you_mean, require, show
@@ -72,7 +74,12 @@ class Cluster:
     @property
     def link_count(self) -> int:
         """How many pairs of a sender and a receiver are linked."""
-        return sum(map(len, self._plan.links.values()))
+        return self._plan.link_count
+
+    def rank(self, name: str) -> int:
+        """A worker's rank: the one that it was given, or else its turn in the natural order."""
+        self._worker(name)
+        return self._plan.ranks()[name]
 
     def add_worker(
         self,
@@ -81,18 +88,36 @@ class Cluster:
         gpus: int | None = None,
         visible: str | None = None,
         devices: Iterable[DeviceLike] | None = None,
+        rank: int | None = None,
     ) -> None:
         """Add a worker that sees `gpus` GPUs, or those of its CUDA_VISIBLE_DEVICES, `visible`.
 
         With neither, it is a CPU worker. It computes on `devices`, by default all that it sees.
         """
-        _require_name(name)
-        try:
+        with _about_worker(name):
             worker = make_worker(gpus, visible, devices)
-        except Error as error:
-            error.within(f"worker {label(name)}", " ")
-            raise
-        self._plan.add_worker(name, worker)
+        self._plan.add_workers({name: worker}, rank)
+
+    def add_workers(
+        self,
+        name: str,
+        count: int,
+        *,
+        gpus: int | None = None,
+        visible: str | None = None,
+        devices: Iterable[DeviceLike] | None = None,
+        gpus_each: int | None = None,
+        start: int = 0,
+        rank: int | None = None,
+    ) -> list[str]:
+        """Add `count` workers, with numbers from `start` after `name`, and return their names.
+
+        With `gpus_each`, they take that many of the `gpus` in turn. `rank` is the first one's.
+        """
+        with _about_worker(name):
+            workers = replicas(name, make_worker(gpus, visible, devices), count, gpus_each, start)
+        self._plan.add_workers(workers, rank)
+        return list(workers)
 
     @overload
     def connect(self, sender: str, receiver: str, map: Written | None = None) -> None: ...
@@ -118,15 +143,25 @@ class Cluster:
         """Link each of `names` to the next, and the last to the first."""
         self._plan.ring(_require_names(names))
 
-    def all_to_all(self, names: Iterable[str]) -> None:
-        """Link each of `names` to every other."""
-        self._plan.all_to_all(_require_names(names))
+    def all_to_all(self, names: Iterable[str], *, loops: bool = False) -> None:
+        """Link each of `names` to every other, and with `loops` to itself as well."""
+        self._plan.all_to_all(_require_names(names), loops)
 
     # Checking
 
     def problems(self) -> list[Problem]:
         """Everything that is wrong. A fault in more than ten places is summed up as one."""
-        return find_problems(self._plan.workers, self._plan.links)
+        return list(plan_problems(self._plan))
+
+    def unlinked(self) -> list[str]:
+        """The workers that have GPUs and no link. They can send and get only CPU tensors."""
+        links = self._plan.links()
+        idle = {
+            name for name, worker in self.workers.items() if worker.gpus and not links.get(name)
+        }
+        for row in links.values() if idle else ():
+            idle -= idle & row.keys()
+        return [name for name in self.workers if name in idle]
 
     def check(self) -> None:
         """Raise all the problems as one ClusterError, which is a ValueError."""
@@ -137,7 +172,7 @@ class Cluster:
     def device_maps(self, name: str) -> dict[str, DeviceMap]:
         """The maps by which `name` sends, by peer. Raises ClusterError if one cannot be derived."""
         self._worker(name)
-        outgoing = self._resolve({name: self._plan.links.get(name, {})})
+        outgoing = self._resolve({name: self._plan.links().get(name, {})})
         return {peer: entries.copy() for (_, peer), entries in outgoing.items()}
 
     def reverse_device_maps(self, name: str) -> dict[str, DeviceMap]:
@@ -146,23 +181,55 @@ class Cluster:
         incoming = self._resolve(self._to(name))
         return {caller: entries.inverse() for (caller, _), entries in incoming.items()}
 
-    def route(self, sender: str, receiver: str, device: DeviceLike) -> Route:
-        """Where a tensor on the sender's `device` lands, and where the reply does."""
-        source = endpoint(device)
+    def route(
+        self, sender: str, receiver: str, device: DeviceLike, reply_from: DeviceLike | None = None
+    ) -> Route:
+        """Where a tensor on the sender's `device` lands, and where the reply does.
+
+        The reply comes from the receiver's device `reply_from`, or else from where it landed.
+        """
         ends = {name: self._worker(name) for name in (sender, receiver)}
-        link = self._plan.links.get(sender, {}).get(receiver)
+        link = self._plan.links().get(sender, {}).get(receiver)
         entries, place = DeviceMap(), f"{label(sender)} -> {label(receiver)}"
         if link:
-            _raise_any(find_problems(ends, {sender: {receiver: link}}))
+            _raise_any(worker_problems(ends) + link_problems(ends, {sender: {receiver: link}}))
             entries = self._resolve({sender: {receiver: link}})[sender, receiver]
-        if source not in ends[sender].usable:
-            fault = device_fault(source, ends[sender])
-            raise ClusterError(f"{label(sender)} {fault.predicate}; {fault.fix}")
-        if source not in entries and source is not CPU:
-            lack = f"the link {place} has no entry" if link else f"there is no link {place}"
-            raise ClusterError(f"{lack} for a tensor on {source}; add one")
-        lands = entries.get(source, CPU)  # an unmapped CPU tensor stays on the CPU
-        return Route(lands, entries.inverse().get(lands, CPU))
+
+        def across(entries: DeviceMap, name: str, source: Device, what: str, fix: str) -> Device:
+            if source not in ends[name].usable:
+                fault = device_fault(source, ends[name])
+                raise ClusterError(f"{label(name)} {fault.predicate}; {fault.fix}")
+            if source not in entries and source is not CPU:
+                lack = f"the link {place} has no entry" if link else f"there is no link {place}"
+                raise ClusterError(f"{lack} for {what} {source}; {fix}")
+            return entries.get(source, CPU)  # an unmapped CPU tensor stays on the CPU
+
+        lands = across(entries, sender, endpoint(device), "a tensor on", "add one")
+        start = lands if reply_from is None else endpoint(reply_from)
+        fix = "reply from the CPU or from one of the map's targets"
+        return Route(lands, across(entries.inverse(), receiver, start, "a reply from", fix))
+
+    def init_rpc(self, *, rank: int | None = None, **options: Any) -> str:
+        """Start RPC as the worker that has this process's rank, and return that worker's name.
+
+        The rank comes from torchrun's or Slurm's variables, unless it is given. If the plan has
+        problems, or this process does not fit it, a ClusterError comes before any other worker is
+        met. `options` are those of `rpc_options`.
+        """
+        self.check()
+        name = own_name(self._plan, rank)
+        torch, rpc = require("torch"), require("torch.distributed.rpc")
+        require_fit(self._plan, name, torch)
+        backend_options = self.rpc_options(name, **options)
+        if gpus := [device for device in self.workers[name].devices if device.type == "cuda"]:
+            torch.cuda.set_device(gpus[0].to_torch())
+        rpc.init_rpc(
+            name,
+            rank=self.rank(name),
+            world_size=len(self.workers),
+            rpc_backend_options=backend_options,
+        )
+        return name
 
     def rpc_options(self, name: str, **options: Any) -> Any:
         """Check the cluster, and give the `TensorPipeRpcBackendOptions` of `name` for `init_rpc`.
@@ -195,7 +262,7 @@ class Cluster:
 
     def _to(self, name: str) -> dict[str, dict[str, Link]]:
         return {
-            caller: {name: row[name]} for caller, row in self._plan.links.items() if name in row
+            caller: {name: row[name]} for caller, row in self._plan.links().items() if name in row
         }
 
     def _resolve(self, links: dict[str, dict[str, Link]]) -> dict[tuple[str, str], DeviceMap]:
@@ -205,7 +272,7 @@ class Cluster:
         for sender, row in links.items():
             for peer, link in row.items():
                 if (entries := resolve(link, worker(sender), worker(peer))) is None:
-                    problems = find_problems(self._plan.workers, links, of_workers=False)
+                    problems = link_problems(self._plan.workers, links)
                     raise ClusterError(report(problems))
                 maps[sender, peer] = entries
         return maps
@@ -222,6 +289,16 @@ class Cluster:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _plan=Plan.from_state(state["_plan"]))
+
+
+@contextmanager
+def _about_worker(name: str) -> Iterator[None]:
+    _require_name(name)
+    try:
+        yield
+    except Error as error:
+        error.within(f"worker {label(name)}", " ")
+        raise
 
 
 def _raise_any(problems: list[Problem]) -> None:

@@ -34,6 +34,14 @@ class Link:
         merged = Link.explicit(self.entries().merge(other.entries()))
         return evolve(merged, derived=self.derived or other.derived)
 
+    def mirroring(self, way_back: DeviceMap) -> "Link":
+        """This link, plus the inverse of each entry of `way_back` that it has room for."""
+        entries = self.entries()
+        for target, source in way_back.items():
+            if source not in entries and target not in self.targets:
+                entries[source] = target
+        return evolve(self, sources=tuple(entries), targets=tuple(entries.values()))
+
     def can_cover(self, sender: Worker, receiver: Worker) -> bool:
         if not self.sources:
             return not self.derived or len(sender.devices) <= len(receiver.devices)

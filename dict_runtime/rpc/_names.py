@@ -24,6 +24,12 @@ def natural_key(name: str) -> tuple[str, int, str]:
     return (stem, int(digits), name) if 0 < len(digits) < 10 else (name, -1, name)
 
 
+def rank_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts by every number in a name, so `host2_gpu1` comes before `host10_gpu0`."""
+    parts = re.split("([0-9]{1,100})", name)
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)], name
+
+
 def runs(names: Iterable[str]) -> str:
     """Names with commas between. A count is `t0..t63`, and one in steps is `t0, t8, ..., t56`."""
     keys, parts, start = [*map(natural_key, names)], list[str](), 0

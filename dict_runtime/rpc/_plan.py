@@ -1,22 +1,39 @@
 """Plan: the workers and links of a cluster, as they were asked for."""
 
 from collections import Counter
-from collections.abc import Collection
-from functools import cache
-from itertools import pairwise
-from typing import Any, Final, Literal, TypeAlias, get_args
+from collections.abc import Callable, Collection, Iterable
+from functools import cache, wraps
+from itertools import count, filterfalse, pairwise
+from typing import Any, Final, Literal, TypeAlias, TypeVar, get_args
 
 from attrs import evolve
 
+from dict_runtime._containers import CPU
 from dict_runtime.rpc._errors import ClusterError
 from dict_runtime.rpc._link import DERIVED, Link
-from dict_runtime.rpc._worker import Worker
+from dict_runtime.rpc._names import rank_key
+from dict_runtime.rpc._worker import MAX_WORKERS, Worker, whole_number
 from ivalue import Error
 from ivalue.runtime import show
 
-Direction: TypeAlias = Literal["both", "forward", "backward"]
+T = TypeVar("T")
 
-MAX_WORKERS: Final = 65_536  # torch numbers workers in 16 bits
+Direction: TypeAlias = Literal["both", "forward", "backward"]
+Links: TypeAlias = dict[str, dict[str, Link]]  # by sender, then by receiver
+
+MAX_LINKS: Final = 20_000_000
+
+
+def until_changed(compute: Callable[["Plan"], T]) -> Callable[["Plan"], T]:
+    """Keeps what `compute` gives for a plan, until that plan changes."""
+
+    @wraps(compute)
+    def remembered(plan: "Plan") -> T:
+        if compute not in plan.derived:
+            plan.derived[compute] = compute(plan)
+        return plan.derived[compute]  # type: ignore[no-any-return]
+
+    return remembered
 
 
 class Plan:
@@ -24,29 +41,35 @@ class Plan:
 
     def __init__(self) -> None:
         self.workers: dict[str, Worker] = {}
-        self._links: dict[str, dict[str, Link]] = {}
+        self.named: dict[str, None] = {}  # by a topology or a range, even if it linked none of them
+        self.link_count = 0
+        self.derived: dict[object, Any] = {}  # see `until_changed`
+        self._ranks: dict[str, int] = {}  # those that were given
+        self._links: Links = {}
         self._spokes: dict[str, dict[str, None]] = {}  # by hub, in the order of their turns
-        self._dealt = True
+        self._two_way: dict[tuple[str, str], None] = {}  # neighbours in a pipeline
 
-    @property
-    def links(self) -> dict[str, dict[str, Link]]:
-        """By sender, then by receiver."""
-        if not self._dealt:
-            self._deal()
-        return self._links
-
-    def add_worker(self, name: str, worker: Worker) -> None:
-        if name in self.workers:
+    def add_workers(self, workers: dict[str, Worker], first_rank: object = None) -> None:
+        for name in filter(self.workers.__contains__, workers):
             raise ClusterError(f"there is a worker named {show(name)} already; rename one")
-        if len(self.workers) == MAX_WORKERS:
+        if len(self.workers) + len(workers) > MAX_WORKERS:
             raise ClusterError(f"a cluster has at most {MAX_WORKERS:,} workers")
-        self.workers[name] = worker
-        self._dealt = False
+        if first_rank is not None:
+            self._ranks.update(zip(workers, count(whole_number("rank", first_rank, 0, 10**9))))
+        self.workers.update(workers)
+        self.derived.clear()
+
+    def mention(self, names: Iterable[str]) -> None:
+        self.named.update(dict.fromkeys(names))
+        self.derived.clear()
 
     def link(
         self, senders: Collection[str], receivers: Collection[str], link: Link, loops: bool = True
     ) -> None:
         """Link each sender to each receiver; to itself only if `loops`."""
+        if self.link_count + len(senders) * len(receivers) > MAX_LINKS:
+            raise ClusterError(f"this passes the limit of {MAX_LINKS:,} links")
+        self.derived.clear()
         fresh = dict.fromkeys(receivers, link)
         merged: dict[Link, Link] = {}  # pairs that shared a link go on sharing one
         for sender in senders:
@@ -54,7 +77,7 @@ class Plan:
             if not loops:
                 added.pop(sender, None)
             row = self._links.setdefault(sender, {})
-            for peer in added.keys() & row.keys():
+            for peer in (again := added.keys() & row.keys()):
                 if (old := row[peer]) not in merged:
                     try:
                         merged[old] = old.merge(link)
@@ -62,14 +85,14 @@ class Plan:
                         error.within(f"{show(sender)} -> {show(peer)}")
                         raise
                 added[peer] = merged[old]
-                self._dealt = False
             row.update(added)
+            self.link_count += len(added) - len(again)
 
     def star(self, hub: str, names: list[str]) -> None:
         spokes = dict.fromkeys(name for name in _distinct(names) if name != hub)
         self.link(spokes, [hub], DERIVED)
         self._spokes.setdefault(hub, {}).update(spokes)
-        self._dealt = False
+        self.mention([hub, *names])
 
     def pipeline(self, names: list[str], direction: Direction) -> None:
         if direction not in get_args(Direction):
@@ -80,24 +103,55 @@ class Plan:
                 self.link([before], [after], DERIVED)
             if direction != "forward":
                 self.link([after], [before], DERIVED)
+            if direction == "both":
+                self._two_way[before, after] = None
+        self.mention(names)
 
     def ring(self, names: list[str]) -> None:
         for name, following in pairwise(_distinct(names) + names[:1]):
             self.link([name], [following], DERIVED, loops=False)
+        self.mention(names)
 
-    def all_to_all(self, names: list[str]) -> None:
-        self.link(_distinct(names), names, DERIVED, loops=False)
+    def all_to_all(self, names: list[str], loops: bool) -> None:
+        self.link(_distinct(names), names, DERIVED, loops)
+        self.mention(names)
 
-    def _deal(self) -> None:
-        """Start each spoke at the hub's next device. This waits until the workers are known."""
+    @until_changed
+    def ranks(self) -> dict[str, int]:
+        """By name. Workers that were given none take the free ranks, in natural order."""
+        free = filterfalse(set(self._ranks.values()).__contains__, count())
+        in_order = sorted(self.workers, key=rank_key)
+        return {name: self._ranks[name] if name in self._ranks else next(free) for name in in_order}
+
+    @until_changed
+    def links(self) -> Links:
+        """The links, with what had to wait until the workers were known."""
+        adjusted = {name for names in [*self._spokes.values(), *self._two_way] for name in names}
+        links = self._links | {name: self._links[name].copy() for name in adjusted}
+        self._deal_spokes(links)
+        for one, other in self._two_way:
+            if links[one][other].sources or links[other][one].sources:
+                self._mirror(links, one, other)
+        return links
+
+    def _deal_spokes(self, links: Links) -> None:
+        """Start each spoke of a star at the hub's next device."""
         starting_at = cache(lambda link, offset: evolve(link, offset=offset))
         for hub in filter(self.workers.__contains__, self._spokes):
             offset, size = 0, len(self.workers[hub].devices)
             for spoke in filter(self.workers.__contains__, self._spokes[hub]):
-                row = self._links[spoke]
-                row[hub] = starting_at(row[hub], offset)
+                links[spoke][hub] = starting_at(links[spoke][hub], offset)
                 offset = (offset + len(self.workers[spoke].devices)) % size
-        self._dealt = True
+
+    def _mirror(self, links: Links, one: str, other: str) -> None:
+        """Make each way the inverse of the other, so that pushed and pulled tensors agree."""
+        links[one][other] = links[one][other].mirroring(links[other][one].entries())
+        for sender, receiver in [(one, other), (other, one)]:
+            link = links[sender][receiver]
+            entries = link.entries()
+            if any(source is not CPU for source in link.sources):  # it has moved the derived ones
+                entries = link.resolve(*map(self.workers.get, (sender, receiver))) or entries
+            links[receiver][sender] = links[receiver][sender].mirroring(entries)
 
     def to_state(self) -> dict[str, Any]:
         """What a pickle stores. Unlike a cluster file, it keeps what is still to be derived."""
@@ -111,21 +165,29 @@ class Plan:
             "links": [(link.entries(), link.derived) for link in numbers],
             "rows": rows,
             "spokes": {hub: list(spokes) for hub, spokes in self._spokes.items()},
+            "named": list(self.named),
+            "ranks": self._ranks.copy(),
+            "two_way": list(self._two_way),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Plan":
         plan = cls()
-        plan.workers, plan._dealt = state["workers"], False
+        plan.workers = state["workers"]
         links = [evolve(Link.explicit(entries), derived=flag) for entries, flag in state["links"]]
         for sender, row in state["rows"].items():
             plan._links[sender] = dict(zip(row, map(links.__getitem__, row.values())))
+            plan.link_count += len(row)
         plan._spokes = {hub: dict.fromkeys(spokes) for hub, spokes in state["spokes"].items()}
+        # The pickles of version 0.1 lack these three.
+        plan.mention(state.get("named", ()))
+        plan._ranks = state.get("ranks", {})
+        plan._two_way = dict.fromkeys(state.get("two_way", ()))
         return plan
 
 
 def _distinct(names: list[str]) -> list[str]:
-    for name, count in Counter(names).most_common(1):
-        if count > 1:
-            raise ClusterError(f"{show(name)} is named {count} times; name each worker once")
+    for name, times in Counter(names).most_common(1):
+        if times > 1:
+            raise ClusterError(f"{show(name)} is named {times} times; name each worker once")
     return names

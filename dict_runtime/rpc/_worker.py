@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
+from itertools import cycle
 from operator import index
 from typing import Any, Final
 
@@ -9,12 +10,13 @@ from attrs import field, frozen
 
 from dict_runtime._containers import CPU, endpoint
 from dict_runtime.rpc._errors import ClusterError
-from dict_runtime.rpc._names import natural_key
+from dict_runtime.rpc._names import MAX_NAME, natural_key
 from dict_runtime.rpc._visible import read_visible
 from ivalue import Device, Error, TypeMismatchError
 from ivalue.runtime import Interner, describe, each, is_integer, show
 
-MAX_GPUS: Final = 128
+MAX_WORKERS: Final = 65_536
+MAX_GPUS: Final = 128  # as many as torch has indices for
 
 
 def _visible_text(visible: Any) -> str | None:
@@ -24,18 +26,23 @@ def _visible_text(visible: Any) -> str | None:
     if not all(isinstance(entry, str) or is_integer(entry) for entry in entries):
         raise TypeMismatchError(f"visible is text such as '2,3'; got {describe(visible)}")
     text = ",".join(entry if isinstance(entry, str) else show(index(entry)) for entry in entries)
-    return ",".join(entry.strip() for entry in text.split(","))
+    # torch ignores the spaces around a number, but not those around a UUID.
+    return text if "GPU-" in text or "MIG-" in text else ",".join(map(str.strip, text.split(",")))
 
 
 def _gpu_count(gpus: Any) -> int:
     if not is_integer(gpus):
         raise TypeMismatchError(f"gpus is a count, such as 2; got {describe(gpus)}")
     if not 0 <= index(gpus) <= MAX_GPUS:
-        raise ClusterError(f"torch supports 0 to {MAX_GPUS} GPUs a worker, got {show(gpus)}")
+        raise ClusterError(f"torch has indices for 0 to {MAX_GPUS} GPUs a worker, got {show(gpus)}")
     return index(gpus)
 
 
 def _devices(devices: Any) -> tuple[Device, ...]:
+    if isinstance(devices, str | int) and (number := str(devices).strip()).isdigit():
+        raise TypeMismatchError(f"devices is a list; write [{number}], or gpus = {number} to count")
+    if isinstance(devices, str):
+        devices = devices.rstrip(", ").split(",") if devices.strip() else []
     if not is_listing(devices):
         raise TypeMismatchError(f"devices is a list, such as [0, 1]; got {describe(devices)}")
     try:
@@ -58,7 +65,9 @@ class Worker:
 
     @visible.validator
     def _agrees_with_gpus(self, attribute: object, visible: str | None) -> None:
-        if visible is not None and self.gpus not in (counts := _possible_counts(visible)):
+        if visible is None or read_visible(visible).slip:  # which is for `problems()` to report
+            return
+        if self.gpus not in (counts := _possible_counts(visible)):
             raise ClusterError(
                 f"gpus is {self.gpus}, but visible {show(visible)} shows {counts[0]}; "
                 "give one of them"
@@ -104,6 +113,32 @@ def _possible_counts(visible: str) -> tuple[int, ...]:
 @lru_cache(maxsize=MAX_GPUS + 1)
 def _gpus(count: int) -> tuple[Device, ...]:
     return tuple(map(Device, range(count)))
+
+
+def replicas(
+    name: str, worker: Worker, count: object, gpus_each: object, start: object
+) -> dict[str, Worker]:
+    """`count` workers with numbers after `name`. With `gpus_each`, they take its GPUs in turn."""
+    if len(name) > MAX_NAME:
+        raise ClusterError(f"torch takes names of at most {MAX_NAME} characters")
+    first = whole_number("start", start, 0, 10**9 - MAX_WORKERS)
+    shares = [worker]
+    if gpus_each is not None:
+        if worker.chosen or not worker.gpus:
+            raise ClusterError("gpus_each chooses among the gpus: give gpus, and no devices")
+        size = whole_number("gpus_each", gpus_each, 1, worker.gpus)
+        shares = [
+            make_worker(worker.gpus, worker.visible, range(lowest, lowest + size))
+            for lowest in range(0, worker.gpus - size + 1, size)
+        ]
+    numbers = range(first, first + whole_number("count", count, 1, MAX_WORKERS))
+    return dict(zip((f"{name}{number}" for number in numbers), cycle(shares)))
+
+
+def whole_number(key: str, value: object, least: int, most: int) -> int:
+    if not (is_integer(value) and least <= index(value) <= most):
+        raise ClusterError(f"{key} is a number from {least} to {most:,}; got {describe(value)}")
+    return index(value)
 
 
 def is_listing(value: object) -> bool:

@@ -21,11 +21,13 @@ def write_plan(plan: Plan) -> dict[str, Any]:
     names = sorted(plan.workers, key=natural_key)
     senders: defaultdict[tuple[_Map, tuple[str, ...]], list[str]] = defaultdict(list)
     maps = cache(_maps)
-    for sender in sorted(plan.links, key=natural_key):
+    # Ranks that follow the order of the names go without saying.
+    ranks = plan.ranks() if [*plan.ranks().values()] != [*range(len(names))] else {}
+    for sender in sorted(plan.links(), key=natural_key):
         for map_and_peers in _peers_by_map(plan, sender, maps).items():
             senders[map_and_peers].append(sender)
     return {
-        "workers": {name: _worker(plan.workers[name]) for name in names},
+        "workers": {name: _worker(plan.workers[name], ranks.get(name)) for name in names},
         "links": [
             {"from": _names(plan, alike), "to": _names(plan, peers)}
             | ({} if entries is None else {"map": dict(entries)})
@@ -34,17 +36,17 @@ def write_plan(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _worker(worker: Worker) -> dict[str, object]:
+def _worker(worker: Worker, rank: int | None) -> dict[str, object]:
     fields: dict[str, object] = {"gpus": worker.gpus}
     if worker.visible is not None:
         fields["visible"] = worker.visible
     if worker.chosen:
         fields["devices"] = list(map(str, worker.chosen))
-    return fields
+    return fields if rank is None else fields | {"rank": rank}
 
 
 def _peers_by_map(plan: Plan, name: str, maps: _Maps) -> dict[_Map, tuple[str, ...]]:
-    row, sender = plan.links[name], plan.workers.get(name)
+    row, sender = plan.links()[name], plan.workers.get(name)
     peers: defaultdict[_Map, list[str]] = defaultdict(list)
     for (link, receiver), alike in group_peers(row, plan.workers).items():
         for entries in maps(link, sender, receiver):

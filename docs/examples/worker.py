@@ -1,6 +1,6 @@
 """One worker of an RPC job whose device maps come from a cluster file.
 
-Start `python worker.py RANK FILE` once for each worker, with MASTER_ADDR and MASTER_PORT set.
+Try it with `torchrun --standalone --nproc-per-node 3 worker.py cpu_ring.toml`.
 Each worker sends a tensor over each of its links, and prints where it landed.
 """
 
@@ -15,8 +15,7 @@ from ivalue import fingerprint
 
 rpc: Any = _rpc  # torch has no annotations for these functions
 
-rank, cluster = int(sys.argv[1]), Cluster.load(sys.argv[2])
-names = sorted(cluster.workers)  # so that equal plans give equal ranks
+cluster = Cluster.load(sys.argv[1])
 
 
 def plan() -> int:
@@ -27,13 +26,11 @@ def device_of(tensor: torch.Tensor) -> str:
     return str(tensor.device)
 
 
-name = names[rank]
-options = cluster.rpc_options(name, num_worker_threads=4)
-rpc.init_rpc(name, rank=rank, world_size=len(names), rpc_backend_options=options)
+name = cluster.init_rpc(num_worker_threads=4)
 for peer, device_map in cluster.device_maps(name).items():
     if rpc.rpc_sync(peer, plan) != plan():
         raise SystemExit(f"{peer} was started with another cluster file")
     for source in device_map:
         landed = rpc.rpc_sync(peer, device_of, (torch.ones(1, device=source.to_torch()),))
-        print(f"{name} {source} -> {peer} {landed}")
+        print(f"{name} {source} -> {peer} {landed}\n", end="")  # one write, so lines do not mix
 rpc.shutdown()

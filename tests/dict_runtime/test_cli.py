@@ -113,3 +113,23 @@ def test_a_closed_pipe_is_quiet(file):
         process.stdout.read(1)
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_check_names_the_workers_that_have_gpus_and_no_link(run, file):
+    workers = {name: {"gpus": 1} for name in ("stage0", "stgae1", "stage2")}
+    path = file({"workers": workers, "links": [{"topology": "pipeline", "workers": "stage*"}]})
+    assert run("check", path)[1].endswith("only CPU tensors can pass: stgae1\n")
+    assert json.loads(run("check", path, "--json")[1])["unlinked"] == ["stgae1"]
+
+
+def test_a_reply_from_another_device(run):
+    assert run("route", GOOD, "trainer1", "ps", 1, "--reply-from", "cpu")[1].endswith(
+        "reply    ps cpu -> trainer1 cpu\n"
+    )
+    assert run("route", GOOD, "trainer1", "ps", 1, "--reply-from", 0)[0] == 1
+
+
+def test_mermaid_takes_no_name_for_a_style(run, file):
+    diagram = run("graph", file({"workers": {"stylegan:gen_0": {}, "classDef:a_b": {}}}))[1]
+    assert not re.search("style|classDef", diagram)
+    assert "stylegan:gen_0" in re.sub(r"#(\d+);", lambda code: chr(int(code[1])), diagram)

@@ -1,6 +1,6 @@
 """One rank of a job under DistributedDataParallel. It prints its gradient for each container."""
 
-import sys
+import os
 
 import torch
 from torch import distributed
@@ -18,7 +18,7 @@ class Model(torch.nn.Linear):
         return self.wrap(super().forward(batch["x"]))
 
 
-rank = int(sys.argv[1])
+rank = int(os.environ["RANK"])
 distributed.init_process_group("gloo", rank=rank, world_size=2)
 for wrap, key in [
     (lambda y: {"y": y}, "y"),

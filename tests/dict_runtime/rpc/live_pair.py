@@ -2,16 +2,16 @@
 
 import copy
 import operator
-import sys
+import os
 
 import torch
 from torch.distributed import rpc
 
 from dict_runtime import Device, DeviceMap, Dict
 
-rank = int(sys.argv[1])
+rank = int(os.environ["RANK"])
 options = rpc.TensorPipeRpcBackendOptions()
-options.set_device_map(f"w{1 - rank}", DeviceMap({"cpu:0": "cpu:0"}).to_torch())
+options.set_device_map(f"w{1 - rank}", DeviceMap({"cpu:0": "cpu:0"}))
 rpc.init_rpc(f"w{rank}", rank=rank, world_size=2, rpc_backend_options=options)
 if rank == 0:
     print(rpc.rpc_sync("w1", torch.add, (torch.ones(1), 1)).tolist())

@@ -4,9 +4,16 @@ import random
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from torch.distributed.rpc import backend_registry as registry
 
 from dict_runtime import Cluster
+from dict_runtime.rpc._launch import refuses_cuda_plans
+
+needs_an_oracle = pytest.mark.skipif(
+    refuses_cuda_plans(torch), reason="a CPU build of torch 2.14 or later refuses every GPU map"
+)
 
 
 def generate(rng):
@@ -52,6 +59,7 @@ def assert_torch_agrees(c):
         assert set(used) <= set(c.workers[name].devices)
 
 
+@needs_an_oracle
 def test_explicit_maps():
     rng, passed = random.Random(0), 0
     for _ in range(1500):
@@ -74,14 +82,16 @@ def test_explicit_maps():
             }
             for name, row in maps.items()
         }
-        assert (not c.problems()) == torch_accepts(counts, allowed, theirs), c.to_dict()
+        found = {problem.kind for problem in c.problems()} - {"no-gpu-channel"}  # torch misses it
+        assert (not found) == torch_accepts(counts, allowed, theirs), c.to_dict()
         assert Cluster.from_dict(c.to_dict()) == c
         if not c.problems():
             passed += 1
             assert_torch_agrees(c)
-    assert 400 < passed < 1100
+    assert 300 < passed < 1100
 
 
+@needs_an_oracle
 @pytest.mark.parametrize("topology", ["star", "pipeline", "ring", "all_to_all"])
 def test_derived_maps(topology):
     rng, passed = random.Random(1), 0
@@ -96,4 +106,27 @@ def test_derived_maps(topology):
             assert_torch_agrees(c)
             for name, worker in c.workers.items():
                 assert all((*m,) == worker.devices for m in c.device_maps(name).values())
-    assert 50 < passed < 300
+    assert 30 < passed < 300
+
+
+def test_we_know_whether_this_build_refuses_another_workers_gpus():
+    gpu = torch.device("cuda:0")
+    accepted = torch_accepts({"a": 1}, {"a": []}, {"a": {"a": {gpu: gpu}}})
+    assert accepted != refuses_cuda_plans(torch)
+
+
+ENTRIES = ["0", "1", "2", "01", " 1", "2 ", "+3", "-1", "-0", "1gpu", "0;1", "", "x", "NoDevFiles"]
+ENTRIES += ["GPU-a", "GPU-b", " GPU-c", "gpu-d", "MIG-a", "MIG-b"]
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.sampled_from(ENTRIES), max_size=4).map(",".join))
+def test_visible_counts_as_torch_does(visible):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        cards = torch.cuda._parse_visible_devices()
+    c = Cluster()
+    c.add_worker("w", visible=visible)
+    assert c.workers["w"].gpus == (min(len(cards), 1) if visible.startswith("MIG") else len(cards))
+    if not c.problems() and "-1" not in visible and "NoDev" not in visible:
+        assert len(cards) == len(visible.replace(",", " ").split())

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from dict_runtime import Cluster, Device, DeviceMap
-from tests.support import ROOT, repickled, run_job
+from tests.support import ROOT, repickled
 
 CPU = Device("cpu")
 
@@ -141,7 +141,10 @@ def test_maps_and_copies_are_the_callers_own():
         (lambda c: c.add_worker("w", gpus=True), TypeError, "worker w: gpus is a count"),
         (lambda c: c.add_worker("w", gpus=-1), ValueError, "0 to 128"),
         (lambda c: c.add_worker("w", gpus=3, visible="0"), ValueError, "gpus is 3, but visible"),
-        (lambda c: c.add_worker("w", gpus=1, devices="cuda:0"), TypeError, "devices is a list"),
+        (lambda c: c.add_worker("w", gpus=4, devices="2"), TypeError, r"write \[2\], or gpus = 2"),
+        (lambda c: c.add_worker("w", rank=-1), ValueError, "rank is a number from 0"),
+        (lambda c: c.add_workers("w", 2, gpus_each=1), ValueError, "give gpus"),
+        (lambda c: c.all_to_all(map(str, range(65_536))), ValueError, "limit of 20,000,000 links"),
         (lambda c: c.add_worker("w", devices=["cuda"]), ValueError, r"w devices\[0\]: .* an index"),
         (lambda c: c.ring("ab"), TypeError, "list of names"),
         (lambda c: c.ring(["a", "b", "a"]), ValueError, "'a' is named 2 times"),
@@ -215,7 +218,7 @@ def test_many_unknown_names_and_many_faults_give_a_short_report():
 
 
 def test_routes():
-    c = cluster(a=2, b=2, cpu=0)
+    c = cluster(a=2, b=2, cpu=1)
     c.connect("a", "b", {0: 1})
     c.connect("a", "cpu", {0: "cpu"})
     assert c.route("a", "b", "GPU:0") == (Device(1), Device(0))
@@ -223,6 +226,10 @@ def test_routes():
     assert c.route("a", "cpu", "cpu").reply == Device(0)  # every CPU reply takes the inverse
     with pytest.raises(ValueError, match="the link a -> b has no entry for a tensor on cuda:1"):
         c.route("a", "b", 1)
+    assert c.route("a", "b", "cpu", reply_from=1) == (CPU, Device(0))
+    assert c.route("a", "b", 0, reply_from="cpu") == (Device(1), CPU)
+    with pytest.raises(ValueError, match="a -> b has no entry for a reply from cuda:0"):
+        c.route("a", "b", 0, reply_from=0)
     with pytest.raises(ValueError, match="a has no cuda:2, since it sees 2 GPUs"):
         c.route("a", "b", 2)
 
@@ -235,9 +242,9 @@ def test_a_map_to_oneself_is_no_link_to_another():
 
 
 def test_options_carry_devices_only_where_torch_allows():
-    c = cluster(a={"gpus": 4, "devices": [3]}, b={"gpus": 2, "devices": [1]}, cpu=0)
+    c = cluster(a={"gpus": 4, "devices": [3]}, b={"gpus": 2, "devices": [1]}, c=1)
     c.connect("a", "b")
-    c.connect("b", "cpu")
+    c.connect("b", "c")
     options = c.rpc_options("a", num_worker_threads=3)
     assert options.device_maps == {"b": {torch.device("cuda:3"): torch.device("cuda:1")}}
     assert (options.devices, options.num_worker_threads) == ([torch.device("cuda:3")], 3)
@@ -254,17 +261,84 @@ def test_equal_plans_give_equal_data():
     assert json.dumps(one.to_dict()) == json.dumps(other.to_dict())
 
 
-def test_three_live_workers_from_one_file(tmp_path):
-    file = tmp_path / "job.toml"
-    file.write_text("""
-        workers.w.count = 3
-        links = [
-            {topology = "ring", workers = "w*"},
-            {from = "w0", to = "w2", map = {"cpu:0" = "CPU"}},
-        ]
-    """)
-    assert run_job(ROOT / "docs/examples/worker.py", 3, file) == [
-        "w0 cpu -> w1 cpu\nw0 cpu -> w2 cpu\n",
-        "w1 cpu -> w2 cpu\n",
-        "w2 cpu -> w0 cpu\n",
+@pytest.mark.parametrize(("sender", "receiver"), [("driver", "stage"), ("stage", "driver")])
+@pytest.mark.parametrize("explicit", [False, True])
+def test_cpu_and_cuda_meet_only_where_both_workers_see_a_gpu(sender, receiver, explicit):
+    ends = {"driver": "cpu", "stage": 0}
+    for driver, kinds in [(0, ["no-gpu-channel"]), ({"gpus": 1, "devices": ["cpu"]}, [])]:
+        c = cluster(driver=driver, stage=1)
+        c.connect(sender, receiver, {ends[sender]: ends[receiver]} if explicit else None)
+        assert [problem.kind for problem in c.problems()] == kinds
+        assert all("driver sees no GPU" in p.message and "no link" in p.fix for p in c.problems())
+
+
+@pytest.mark.parametrize("topology", ["all_to_all", "ring", "pipeline"])
+def test_a_name_that_makes_no_link_is_checked(topology):
+    c = cluster(trainer0=1, trainer1=1)
+    getattr(c, topology)(["trainer"])
+    [problem] = repickled(c).problems()
+    assert (problem.kind, problem.fix) == ("unknown-worker", "did you mean the pattern 'trainer*'?")
+    assert c.unlinked() == ["trainer0", "trainer1"]
+
+
+@pytest.mark.parametrize(("a", "b"), [(2, 2), (2, 3), (3, 2)])
+@pytest.mark.parametrize("adjusted", ["ab", "ba"])
+def test_the_two_ways_of_a_pipeline_are_inverses(a, b, adjusted):
+    c = cluster(a=a, b=b)
+    c.pipeline(["a", "b"])
+    c.connect(*adjusted, {0: 1})
+    c = repickled(c)
+    assert c.problems() == []
+    assert c.device_maps("b")["a"] == c.device_maps("a")["b"].inverse()
+    c.connect(*adjusted, {1: 0})  # what was only derived does not stand in the way
+    assert c.device_maps(adjusted[1])[adjusted[0]] == {0: 1, 1: 0}
+
+
+def test_past_torchs_limits():
+    c = cluster(big=128)
+    c.add_workers("w", 40_000)
+    assert [(p.kind, p.count) for p in c.problems()] == [
+        ("too-many-gpus", 1),
+        ("too-many-workers", 40_001 - 32_768),
     ]
+
+
+@pytest.mark.parametrize("visible", ["0,GPU-abc", "GPU-abc, GPU-def"])
+def test_a_list_that_torch_cuts_short_is_a_problem(visible):
+    c = cluster(w={"visible": visible}, stored={"visible": visible, "gpus": 2})
+    assert (c.workers["w"].gpus, [p.kind for p in c.problems()]) == (1, ["bad-visible"] * 2)
+
+
+def test_ranks_follow_the_names_unless_they_are_given():
+    names = ["h2_g1", "h10_g0", "h2_g0", "a"]
+    c = cluster(**dict.fromkeys(names, 0))
+    assert [*map(c.rank, names)] == [2, 3, 1, 0]
+    assert c == cluster(**{name: {"rank": c.rank(name)} for name in names})
+    assert "rank" not in json.dumps(c.to_dict())
+    assert c.add_workers("z", 2, start=5, rank=1) == ["z5", "z6"]
+    for twin in (c, repickled(c), Cluster.from_dict(c.to_dict())):
+        assert [*map(twin.rank, ["a", "z5", "z6", "h2_g0"])] == [0, 1, 2, 3]
+
+
+def test_repeats_and_gaps_in_the_ranks_are_problems():
+    c = cluster(a={"rank": 0}, b={"rank": 0}, c={"rank": 7})
+    assert [str(problem) for problem in Cluster.from_dict(c.to_dict()).problems()] == [
+        "b: b has rank 0, as a does; give each its own",
+        "c: c has a rank past 2, and no worker has rank 1; number them from 0, with no gap",
+    ]
+
+
+def test_each_trainer_of_the_example_has_the_gpu_of_its_local_rank():
+    c = Cluster.load(ROOT / "docs/examples/parameter_server.toml")
+    for name in c.workers.keys() - {"ps"}:
+        assert c.workers[name].devices == (Device(c.rank(name) % 8),)
+
+
+def test_an_unchanged_plan_is_checked_once():
+    c = cluster(a=1)
+    c.connect("a", "b")
+    assert c.problems()[0] is c.problems()[0]
+    c.problems().clear()
+    assert c.problems()
+    c.add_worker("b", gpus=1)
+    assert c.rpc_options("a").device_maps == {"b": {Device(0): Device(0)}}

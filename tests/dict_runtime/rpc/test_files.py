@@ -41,6 +41,10 @@ def test_files_as_people_save_and_type_them(load):
             CLEAN.replace("{ 3 = 1 }", '{ " GPU:3" = "gpu(1)" }').replace("[3]", '["/gpu:3"]'),
             "c.toml",
         ),
+        (
+            CLEAN.replace("gpus = 4", 'GPUs = "4"').replace("[3]", '"3,"').replace("from", "From"),
+            "c.toml",
+        ),
         (json.dumps(clean.to_dict()), "c.json"),
     ]:
         assert load(contents, name) == clean
@@ -74,6 +78,7 @@ def test_replicas_take_the_next_gpus_of_their_host(load):
         ('topology="ring", workers="t*"', lambda c: c.ring(c.workers)),
         ('topology="all_to_all", workers="t*"', lambda c: c.all_to_all(c.workers)),
         ('from="t*", to="t*"', lambda c: c.all_to_all(c.workers)),
+        ('from="t*", to="t*", loops="True"', lambda c: c.all_to_all(c.workers, loops=True)),
         ('from="t0", to=["t0", "t[0]"]', lambda c: c.connect("t0", "t0")),
     ],
 )
@@ -100,7 +105,11 @@ W = "workers.a = {}\n"
         ("[worker.a]", "unknown key 'worker'; did you mean 'workers'?"),
         ("[[workers]]", "workers: expected a table, got list"),
         ("workers.a.gpu = 1", "workers.a: unknown key 'gpu'; did you mean 'gpus'?"),
-        ('workers.a.gpus = "2"', "workers.a: gpus is a count, such as 2; got str '2'"),
+        ('workers.a.gpus = "two"', "workers.a: gpus is a count, such as 2; got str 'two'"),
+        ("workers.a = {gpus = 1, GPUs = 2}", "the key 'gpus' is there twice"),
+        (W + 'links = [{from = "a", to = "a[3-1]"}]', "the range '3-1' runs backwards"),
+        (W + 'links = [{from = "a", to = "a[0-999][0-999]"}]', "name more than 65,536"),
+        (W + 'links = [{from = "a", to = "a", loops = 1}]', "loops: expected true or false"),
         ('workers.a.devices = [0, "cdua:1"]', "workers.a: devices[1]: 'cdua:1' is not a device"),
         ("workers.a.count = 0", "workers.a: count is a number from 1 to 65,536; got int 0"),
         ("workers.a.count = 1000000000", "count is a number from 1 to 65,536"),
@@ -144,6 +153,7 @@ def test_malformed_toml_names_the_file_and_the_place(load, contents, message):
         ('{"workers": {"a": {"gpus": 1, "gpus": 2}}}', "workers.a: the key 'gpus' is there twice"),
         ('{"workers": {"a": {}, "a": {}}}', "workers: the key 'a' is there twice"),
         ('{"workers": {},}', "not valid JSON: .* line 1"),
+        ('{"workers": {"a": {"gpus": null}}}', "workers.a: gpus is empty"),
         ("[]", "expected a table"),
         ("[" * 1_000_000, "nested too deeply"),
     ],
@@ -162,3 +172,34 @@ def test_files_that_cannot_be_read(load, tmp_path):
     os.truncate(huge := tmp_path / "c.yaml", 1 << 30)
     with pytest.raises(ClusterFileError, match="limit of 256 MiB"):
         Cluster.load(huge.rename(tmp_path / "huge.json"))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "receivers", "unknown"),
+    [
+        ("n[0-63]", [f"n{n}" for n in range(64)], []),
+        ("n[0-3,8]", ["n0", "n1", "n2", "n3", "n8"], []),
+        ("n[62, 63-64]", ["n62", "n63"], ["n64"]),
+        ("n[08-10]", ["n10"], ["n08", "n09"]),
+        ("n[6-7]?", ["n60", "n61", "n62", "n63"], []),
+        ("n[12]", ["n1", "n2"], []),
+    ],
+)
+def test_a_range_means_its_numbers(load, pattern, receivers, unknown):
+    c = load(f'workers = {{a = {{}}, n.count = 64}}\nlinks = [{{from = "a", to = "{pattern}"}}]')
+    assert [*c.device_maps("a")] == receivers
+    assert [problem.worker for problem in c.problems()] == unknown
+
+
+def test_all_faults_of_form_come_at_once_and_none_follows_from_another(load):
+    with pytest.raises(ClusterFileError) as caught:
+        load("""
+            workers.a = {gpu = 1}
+            workers.b = {gpus = -1, devices = ["x"]}
+            workers.c = {count = 0}
+            links = [{from = "c*", to = "b"}, {form = "a", to = 1, map = []}]
+        """)
+    heading, *faults = str(caught.value).splitlines()
+    assert heading.endswith("c.toml: 7 faults:")
+    places = "workers.a workers.b workers.b workers.c links[1] links[1].to links[1].map"
+    assert [fault.split(":")[0].strip() for fault in faults] == places.split()

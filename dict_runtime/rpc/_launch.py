@@ -1,0 +1,97 @@
+"""Holds this process against its place in a plan, before it meets the other workers."""
+
+import os
+from collections.abc import Iterator
+from typing import Any, Final
+
+from dict_runtime.rpc._errors import ClusterError
+from dict_runtime.rpc._names import label, plural
+from dict_runtime.rpc._plan import Plan
+from dict_runtime.rpc._visible import read_visible
+from ivalue import Device, TypeMismatchError
+from ivalue.runtime import describe, is_integer, show
+
+# The variables for the rank and for the world size. torchrun's come first, since Slurm often
+# starts one torchrun on each host.
+_LAUNCHERS: Final = (("RANK", "WORLD_SIZE"), ("SLURM_PROCID", "SLURM_NTASKS"))
+
+
+def own_name(plan: Plan, rank: object) -> str:
+    """The name of the worker that this process is, by `rank` or else by its launcher's word."""
+    size_variable = _LAUNCHERS[0][1]
+    if rank is None:
+        launcher = next((pair for pair in _LAUNCHERS if pair[0] in os.environ), None)
+        if launcher is None:
+            raise ClusterError("neither RANK nor SLURM_PROCID is set; use torchrun, or pass rank=")
+        rank, size_variable = _number_in(launcher[0]), launcher[1]
+    if not is_integer(rank):
+        raise TypeMismatchError(f"rank is a number, got {describe(rank)}")
+    size = len(plan.workers)
+    if size_variable in os.environ and (started := _number_in(size_variable)) != size:
+        raise ClusterError(
+            f"the plan has {plural(size, 'worker')}, but {size_variable} is {started}; "
+            f"start {size} processes, or change the plan"
+        )
+    names = [name for name, its_rank in plan.ranks().items() if its_rank == rank]
+    if not names:
+        raise ClusterError(f"the plan has no rank {rank}: its ranks run from 0 to {size - 1}")
+    return names[0]
+
+
+def require_fit(plan: Plan, name: str, torch: Any) -> None:
+    if faults := [*_hardware_faults(plan, name, torch), *_build_faults(plan, name, torch)]:
+        raise ClusterError("\n  ".join([f"this process cannot be {label(name)}:", *faults]))
+
+
+def _hardware_faults(plan: Plan, name: str, torch: Any) -> Iterator[str]:
+    worker, actual = plan.workers[name], os.environ.get("CUDA_VISIBLE_DEVICES")
+    if worker.visible is not None:
+        planned = read_visible(worker.visible).cards
+        # With the variable unset, a process sees its host's cards in order.
+        unset = tuple(map(str, range(torch.cuda.device_count()))) if actual is None else None
+        if planned != (read_visible(actual or "").cards if unset is None else unset):
+            yield (
+                f"CUDA_VISIBLE_DEVICES is {'not set' if actual is None else show(actual)}; "
+                f"start it with CUDA_VISIBLE_DEVICES={show(worker.visible)}, or change its visible"
+            )
+    if worker.gpus and (seen := torch.cuda.device_count()) < worker.gpus:
+        fix = "run it where it sees them" if torch.version.cuda else "install a CUDA build of torch"
+        yield f"it sees {plural(seen, 'GPU')}, not {worker.gpus}; {fix}, or change its gpus"
+
+
+def _build_faults(plan: Plan, name: str, torch: Any) -> Iterator[str]:
+    build = f"torch {torch.__version__}"
+    if not torch.distributed.rpc.is_available():
+        yield f"this build of {build} has no RPC; install one that has"
+    elif torch.version.hip and plan.workers[name].gpus and _uses_cuda(plan):
+        yield "a ROCm build of torch cannot send GPU tensors by RPC; plan this worker with no GPU"
+    elif refuses_cuda_plans(torch) and _uses_cuda(plan):
+        yield (
+            f"this build of {build} has no CUDA, and refuses a job in which any worker uses it; "
+            "install a CUDA build, which needs no GPU"
+        )
+
+
+def refuses_cuda_plans(torch: Any) -> bool:
+    """From 2.14, torch judges every worker's devices by the accelerator of the local build."""
+    if tuple(map(int, torch.__version__.split(".")[:2])) < (2, 14):
+        return False
+    accelerator = torch.accelerator.current_accelerator()
+    return accelerator is None or accelerator.type != "cuda"
+
+
+def _uses_cuda(plan: Plan) -> bool:
+    """Whether any worker's options would name a GPU."""
+    named: set[Device] = {device for worker in plan.workers.values() for device in worker.chosen}
+    for sender, row in plan.links().items():
+        for link in set(row.values()):
+            named.update(link.sources, link.targets)
+            named.update(plan.workers[sender].devices if link.derived else ())
+    return any(device.type == "cuda" for device in named)
+
+
+def _number_in(variable: str) -> int:
+    try:
+        return int(os.environ[variable])
+    except ValueError:
+        raise ClusterError(f"{variable} is {show(os.environ[variable])}, not a number") from None

@@ -1,0 +1,88 @@
+"""`init_rpc`: what it refuses at once, and live jobs on loopback."""
+
+import pytest
+import torch
+
+from dict_runtime import Cluster
+from dict_runtime.rpc import ClusterError
+from dict_runtime.rpc._launch import refuses_cuda_plans
+from tests.support import LOOPBACK, ROOT, python, run_job
+
+WORKER = ROOT / "docs/examples/worker.py"
+VARIABLES = ["RANK", "WORLD_SIZE", "SLURM_PROCID", "SLURM_NTASKS", "CUDA_VISIBLE_DEVICES"]
+
+
+@pytest.fixture
+def start(monkeypatch):
+    def start(cluster, rank=None, **environment):
+        # With no address to meet at, torch fails at once: a start that we let through cannot hang.
+        for variable in [*VARIABLES, "MASTER_ADDR"]:
+            monkeypatch.delenv(variable, raising=False)
+        for variable, value in environment.items():
+            monkeypatch.setenv(variable, value)
+        cluster.init_rpc(rank=rank)
+
+    return start
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "neither RANK nor SLURM_PROCID is set"),
+        ({"RANK": "0", "WORLD_SIZE": "2"}, "3 workers, but WORLD_SIZE is 2; start 3"),
+        ({"rank": 0, "WORLD_SIZE": "2"}, "WORLD_SIZE is 2"),
+        ({"SLURM_PROCID": "0", "SLURM_NTASKS": "4"}, "SLURM_NTASKS is 4"),
+        ({"RANK": "3"}, "no rank 3: its ranks run from 0 to 2"),
+        ({"RANK": "one"}, "RANK is 'one', not a number"),
+        ({"SLURM_PROCID": "1"}, r"cannot be many:\n  it sees \d+ GPUs?, not 100"),
+        (
+            {"RANK": "2", "SLURM_PROCID": "0", "SLURM_NTASKS": "1", "CUDA_VISIBLE_DEVICES": "0,1"},
+            "CUDA_VISIBLE_DEVICES is '0,1'; start it with CUDA_VISIBLE_DEVICES='2,3'",
+        ),
+        ({"rank": 2}, "CUDA_VISIBLE_DEVICES is not set"),
+    ],
+)
+def test_a_process_that_does_not_fit_fails_before_it_meets_the_others(start, arguments, message):
+    workers = {"cpu": {}, "many": {"gpus": 100}, "some": {"visible": "2,3"}}
+    with pytest.raises(ClusterError, match=message):
+        start(Cluster.from_dict({"workers": workers}), **arguments)
+
+
+def test_a_cpu_worker_is_stopped_only_if_its_build_would_refuse_the_others_gpus(start):
+    c = Cluster()
+    c.add_worker("cpu")
+    c.ring(c.add_workers("gpu", 2, gpus=1))
+    message = "install a CUDA build" if refuses_cuda_plans(torch) else "MASTER_ADDR"
+    with pytest.raises(ValueError, match=message):
+        start(c, 0)
+
+
+def test_a_plan_with_problems_does_not_start(start):
+    with pytest.raises(ClusterError, match="3 problems"):
+        start(Cluster.load(WORKER.with_name("broken.toml")), 0)
+
+
+def test_three_live_workers_from_one_file(tmp_path):
+    file = tmp_path / "job.toml"
+    file.write_text("""
+        workers = {w = {count = 2, start = 1}, z = {rank = 0}}
+        links = [
+            {topology = "all_to_all", workers = "w[1-2]", loops = true},
+            {from = "z", to = "w2", map = {"cpu:0" = "CPU"}},
+        ]
+    """)
+    assert run_job(WORKER, 3, file) == [
+        "z cpu -> w2 cpu\n",
+        "w1 cpu -> w1 cpu\nw1 cpu -> w2 cpu\n",
+        "w2 cpu -> w1 cpu\nw2 cpu -> w2 cpu\n",
+    ]
+
+
+def test_under_torchrun():
+    launcher = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 3"
+    done = python(*launcher.split(), WORKER, WORKER.with_name("cpu_ring.toml"), **LOOPBACK)
+    assert sorted(line for line in done.stdout.splitlines() if line.startswith("w")) == [
+        "w0 cpu -> w1 cpu",
+        "w1 cpu -> w2 cpu",
+        "w2 cpu -> w0 cpu",
+    ]
