@@ -30,5 +30,6 @@ for wrap, key in [
         model.zero_grad()
         output = model(Dict[str, Tensor](x=torch.tensor([1.0 + 2 * rank])))
         output[key].sum().backward()
-    print(type(output).__name__, model.module.weight.grad.item())
-distributed.destroy_process_group()
+    print(type(output).__name__, model.module.weight.grad.item(), flush=True)
+distributed.barrier()
+os._exit(0)  # gloo's threads sometimes abort an orderly exit
