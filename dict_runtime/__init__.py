@@ -1,9 +1,17 @@
 """Typed containers with TorchScript's rules, and device maps for PyTorch RPC."""
 
-from dict_runtime import _interop as _interop
 from dict_runtime._containers import Dict, GenericDict, List
 from dict_runtime._containers import _unpickle as _unpickle
-from dict_runtime._copy import convert, from_torch, map_location, remap, to_torch
+from dict_runtime._copy import (
+    convert,
+    from_data,
+    from_torch,
+    map_location,
+    remap,
+    to_data,
+    to_torch,
+)
+from dict_runtime._interop import load, save
 from dict_runtime.rpc import Cluster, DeviceMap
 from ivalue import Device, IValue, Key, Tensor
 from ivalue.runtime import publish
@@ -19,9 +27,13 @@ __all__ = [
     "List",
     "Tensor",
     "convert",
+    "from_data",
     "from_torch",
+    "load",
     "map_location",
     "remap",
+    "save",
+    "to_data",
     "to_torch",
 ]
 

@@ -1,7 +1,21 @@
-"""Deep copies, all made by the one copier."""
+"""Deep copies, all made by the one copier. The rest of the package uses only these names."""
 
 from dict_runtime._copy.conversion import convert
+from dict_runtime._copy.copier import Copier
 from dict_runtime._copy.moving import map_location, remap
+from dict_runtime._copy.plain_data import DataWriter, from_data, to_data
+from dict_runtime._copy.steps import plain_dict
 from dict_runtime._copy.torch_bridge import from_torch, to_torch
 
-__all__ = ["convert", "from_torch", "map_location", "remap", "to_torch"]
+__all__ = [
+    "Copier",
+    "DataWriter",
+    "convert",
+    "from_data",
+    "from_torch",
+    "map_location",
+    "plain_dict",
+    "remap",
+    "to_data",
+    "to_torch",
+]

@@ -27,7 +27,6 @@ from ivalue import (
 from ivalue.runtime import (
     ANY,
     Box,
-    Checker,
     Step,
     Walk,
     alternatives,
@@ -38,12 +37,10 @@ from ivalue.runtime import (
     once,
     show,
     type_of,
-    union_of,
 )
 
 # The target inside a container that has no type. Unlike Any, it checks nothing.
 UNTYPED: Final = OpaqueType(object)
-_NOTHING: Final = Checker(id)  # its guard is never true
 
 
 class Copier:
@@ -51,8 +48,6 @@ class Copier:
 
     untouched: Type = parse_type("Union[None, bool, number, str, Device, Tensor]")
     """The leaves that `leaf` would leave as they are where the target is Any or UNTYPED."""
-    keeps_metadata = True
-    """Whether the copy of a state dict has the original's `_metadata`."""
 
     def __init__(self) -> None:
         self.plan: Callable[[Type], Plan] = lru_cache(maxsize=1024)(self._plan)
@@ -128,18 +123,22 @@ class Copier:
                 )
         return None
 
-    # Compiling
-
-    def _plan(self, target: Type) -> Plan:
+    def kept(self, target: Type) -> list[Type]:
+        """The members of `target` whose values, if they fit as they are, need no work."""
         open_ended = target is UNTYPED or ANY in alternatives(target)
         members = alternatives(self.untouched if open_ended else target)
-        leaves = [member for member in members if not member.contains(_may_need_copying)]
-        return Plan(partial(self._step, target), checker(union_of(leaves)) if leaves else _NOTHING)
+        return [member for member in members if not member.contains(_may_need_copying)]
 
-    def _step(self, target: Type, cls: type) -> Step:
+    def step(self, target: Type, cls: type) -> Step:
+        """The step for any value. The other rules are its parts."""
         if issubclass(cls, Box):
             return self.box(target, cls)
         return self._container_step(target, cls) or self.leaf(target, cls)
+
+    # Compiling
+
+    def _plan(self, target: Type) -> Plan:
+        return Plan(partial(self.step, target), self.kept(target))
 
     def _container_step(self, target: Type, cls: type) -> Step | None:
         if isinstance(target, UnionType):
@@ -154,9 +153,14 @@ class Copier:
             target, step = UNTYPED, self.untyped(cls)
         else:
             step = self.typed(target, cls) if issubclass(cls, list | tuple | Mapping) else None
-        if step and self.keeps_metadata and issubclass(cls, OrderedDict | Dict):
+        if step and issubclass(cls, OrderedDict | Dict):
             step = _keeping_metadata(step)
-        return step and (level if target.contains(_is_open_ended) else once)(step, job=target)
+        return step and memoised(step, target)
+
+
+def memoised(step: Step, target: Type) -> Step:
+    """`step`, run once for each container. Where `target` allows a cycle, it also looks for one."""
+    return (level if target.contains(_is_open_ended) else once)(step, job=target)
 
 
 @lru_cache(maxsize=1024)

@@ -8,13 +8,14 @@ from functools import partial
 from typing import Any, Final
 
 from dict_runtime._containers import Dict, columns, filled, key_checker, keys_would_merge
-from ivalue import Error, TupleType, TypeMismatchError
+from ivalue import Error, TupleType, Type, TypeMismatchError
 from ivalue.runtime import (
     Checker,
     Code,
     Step,
     Table,
     Walk,
+    checker,
     code,
     compile_function,
     each,
@@ -24,7 +25,10 @@ from ivalue.runtime import (
     path_step,
     token,
     tuple_like,
+    union_of,
 )
+
+_NOTHING: Final = Checker(id)  # whose guard is never true
 
 _COPY_SEQUENCE: Final = """
 def copy_sequence(value, walk):
@@ -60,11 +64,12 @@ _FINISH_TYPED: Final = "made = {new}({cls}); {fill}(made, copies); return made"
 class Plan(Table[type, Step]):
     """How to copy values into one type: a step for each class, compiled when it is first met."""
 
-    def __init__(self, compile_step: Callable[[type], Step], kept: Checker) -> None:
+    def __init__(self, compile_step: Callable[[type], Step], kept: list[Type]) -> None:
         super().__init__(compile_step)
-        self.kept = kept  # its guard is true of the values that are their own copies
+        # Its guard is true of the values that are their own copies.
+        self.kept = checker(union_of(kept)) if kept else _NOTHING
         self.copy_of = code(
-            "($ if {kept} else {plan}[type($)]($, walk))", kept=kept.guard, plan=self
+            "($ if {kept} else {plan}[type($)]($, walk))", kept=self.kept.guard, plan=self
         )
 
     def run(self, value: object, walk: Walk) -> Any:
@@ -78,14 +83,14 @@ def list_step(cls: type, members: Plan) -> Step:
     return _compile(_COPY_SEQUENCE, append_copies=loop, finish=_FINISH.get(cls, finish))
 
 
-def tuple_step(target: TupleType, members: list[Plan]) -> Step:
-    """Makes a tuple of a fixed length, with a plan for each member."""
+def tuple_step(target: TupleType, members: list[Plan], cls: type = tuple) -> Step:
+    """Makes a tuple or a list of a fixed length, with a plan for each member."""
     appends = [
         code("copies.append({it})", it=plan.copy_of.of(f"value[{position}]"))
         for position, plan in enumerate(members)
     ]
     lines = join("; ", [code("pass"), *appends])
-    copy_members = _compile(_COPY_SEQUENCE, append_copies=lines, finish=_FINISH[tuple])
+    copy_members = _compile(_COPY_SEQUENCE, append_copies=lines, finish=_FINISH[cls])
 
     def copy_tuple(value: tuple[object, ...], walk: Walk) -> Any:
         if len(value) != len(members):
@@ -101,9 +106,12 @@ def dict_step(source: Any, cls: Any, keys: Plan, values: Plan) -> Step:
     if source.__iter__ is not dict.__iter__:  # it may keep apart keys that a dict would merge
         return copy_mapping
     finish = code(_FINISH_TYPED, new=dict.__new__, cls=cls, fill=dict.update)
+    key_fits = keys.kept.guard
+    if cls is not dict and (stored_as_it_is := key_checker(cls.key_type).guard) != key_fits:
+        key_fits = code("({kept} and {stored})", kept=key_fits, stored=stored_as_it_is)
     return _compile(
         _COPY_DICT,
-        key_fits=(keys.kept if cls is dict else key_checker(cls.key_type)).guard.of("key"),
+        key_fits=key_fits.of("key"),
         copy_mapping=copy_mapping,
         copy_of_member=values.copy_of.of("member"),
         finish=_FINISH.get(cls, finish),
@@ -137,6 +145,11 @@ def _compile(template: str, **parts: object) -> Step:
 def _new_dict(cls: Any, original: object, keys: list[Any], values: list[Any]) -> Any:
     if issubclass(cls, Dict):
         return filled(cls(), keys, values)
+    return plain_dict(keys, values)
+
+
+def plain_dict(keys: list[Any], values: list[Any]) -> dict[Any, Any]:
+    """A `dict`, unless it would lose one of the keys."""
     try:
         made = dict(zip(keys, values))
     except TypeError as error:

@@ -1,7 +1,13 @@
 """Makes our values at home in other libraries, once the program has imported them."""
 
 from dict_runtime._interop.hooks import after_import
+from dict_runtime._interop.libtorch_load import load
+from dict_runtime._interop.libtorch_save import save
 from dict_runtime._interop.with_jax import join_jax
+from dict_runtime._interop.with_pydantic import join_pydantic
 from dict_runtime._interop.with_torch import join_torch
+from dict_runtime._interop.with_yaml import join_yaml
 
-after_import({"torch": join_torch, "jax": join_jax})
+__all__ = ["load", "save"]
+
+after_import({"torch": join_torch, "jax": join_jax, "pydantic": join_pydantic, "yaml": join_yaml})

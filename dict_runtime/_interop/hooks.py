@@ -22,8 +22,7 @@ def _run(hook: Hook, module: ModuleType) -> None:
         hook(module)
     except (AttributeError, ImportError, TypeError) as error:  # which must not fail its import
         warnings.warn(
-            f"dict_runtime cannot register its containers with this version of {module.__name__}, "
-            f"which will take them for leaves: {error}",
+            f"dict_runtime cannot register its values with this {module.__name__}: {error}",
             stacklevel=2,
         )
 

@@ -6,6 +6,7 @@ from typing import Any, Final
 import ivalue
 from dict_runtime._containers import CPU, Dict, GenericDict, List, _unpickle, for_every_class
 from dict_runtime._copy import map_location
+from dict_runtime._interop.libtorch_load import TYPE_TAGS
 from dict_runtime._interop.pytree import node_attributes, rebuild
 from ivalue import Device, IValue, Tensor, Type
 from ivalue.runtime import class_name, require
@@ -57,7 +58,7 @@ def join_torch(torch: Any) -> None:
     # `torch.export.load` needs the classes of a program's results to exist, so make the usual ones.
     usual = Dict[str, Tensor], List[Tensor]
     for_every_class(register)
-    serialization.add_safe_globals([*_SAFE_TO_CALL, *usual])
+    serialization.add_safe_globals([*_SAFE_TO_CALL, *TYPE_TAGS, *usual])
     serialization.register_package(_BEFORE_TORCHS_OWN, lambda storage: None, restore_on_device)
 
 

@@ -13,7 +13,7 @@ def show(value: object, depth: int = 2) -> str:
     """A short repr. It calls no foreign `__repr__`, which could be slow or read a tensor."""
     match value:
         case Enum():
-            return clip(f"{type(value).__name__}.{value.name}")
+            return clip(f"{type(value).__name__}.{value.name}" if value.name else str(value))
         case str():
             return str.__repr__(clip(value, 60))
         case bytes():

@@ -1,9 +1,12 @@
 """Types from Python annotations."""
 
 import collections
+import inspect
+import sys
 import types
 import typing
 from collections import abc
+from functools import lru_cache
 from typing import Any, Final, ForwardRef, TypeAlias, TypeVar, get_args, get_origin
 
 from typing_extensions import NoDefault, Unpack
@@ -163,6 +166,28 @@ def _read_class(cls: type) -> Type:
     except TypeError:  # a TypedDict, or a protocol that is not runtime_checkable
         raise _uncheckable(cls) from None
     return OpaqueType(cls)
+
+
+@lru_cache(maxsize=1024)
+def field_types(cls: type) -> tuple[Type, ...] | None:
+    """The types of a named tuple's members, or None for another class.
+
+    A member whose annotation is missing, or is one that we cannot check, may be anything.
+    """
+    if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
+        return None
+    owner = next(base for base in cls.__mro__ if "_fields" in vars(base))
+    annotations = inspect.get_annotations(owner)
+
+    def read(name: str) -> Type:
+        holder = type("Holder", (), {"__annotations__": {name: annotations.get(name, Any)}})
+        try:  # one at a time, so that a name which cannot be found spoils no other
+            module = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+            return as_type(typing.get_type_hints(holder, module, {})[name])
+        except (NameError, TypeError):
+            return ANY
+
+    return tuple(map(read, vars(owner)["_fields"]))
 
 
 def _is_alias(annotation: object) -> bool:

@@ -11,6 +11,8 @@ PARTS = {
     "Other methods of Dict[str, int]": containers.other_methods,
     "List[int]": containers.lists,
     "Deep copies": copies.deep_copies,
+    "Plain data": copies.plain_data,
+    "Files": copies.files,
     "With torch": copies.with_torch,
     "DeviceMap": containers.device_maps,
     "Single values": values.single_values,

@@ -1,13 +1,28 @@
 """Deep copies. A size here is a number of records, and stops at 100,000."""
 
+import tempfile
 from collections import OrderedDict
 from functools import partial
+from pathlib import Path
 
+import cattrs
 import torch
 import tvm_ffi
+from pydantic import TypeAdapter
 from torch.utils._pytree import tree_map, tree_map_only
 
-from dict_runtime import Dict, List, convert, from_torch, remap, to_torch
+from dict_runtime import (
+    Dict,
+    List,
+    convert,
+    from_data,
+    from_torch,
+    load,
+    remap,
+    save,
+    to_data,
+    to_torch,
+)
 from tests.benchmarks.containers import rng, validators, word
 from tests.benchmarks.harness import SIZES, Case
 
@@ -80,3 +95,29 @@ def with_torch():
 
 def identity(value):
     return value
+
+
+def plain_data():
+    for name, size, source, ours, theirs in samples():
+        value = convert(source, ours)
+        data, converter, adapter = to_data(value), cattrs.Converter(), TypeAdapter(theirs)
+        readers = {peer: ("build(source)", s) for peer, s in validators(theirs, data).items()}
+        yield Case(f"{name}: `from_data`", size, {"ours": call(from_data, data, ours)} | readers)
+        writers = {
+            "cattrs": call(converter.get_unstructure_hook(theirs), source),
+            "pydantic": call(partial(adapter.dump_python, mode="json"), source),
+        }
+        yield Case(f"{name}: `to_data`", size, {"ours": call(to_data, value)} | writers)
+
+
+def files():
+    """A size here is a number of tensors. The files are real, and in the system's cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        ours, theirs = Path(folder, "ours.pt"), Path(folder, "theirs.pt")
+        for name, elements in [("64 bytes", 16), ("256 kB", 65_536)]:
+            for size in SIZES[:2]:
+                state = OrderedDict((word(n), torch.rand(elements)) for n in range(size))
+                savers = {"ours": call(save, state, ours), "torch": call(torch.save, state, theirs)}
+                yield Case(f"`save`, tensors of {name}", size, savers, target=1 / 1.5)
+                loaders = {"ours": call(load, ours), "torch": call(torch.load, theirs)}
+                yield Case(f"`load`, tensors of {name}", size, loaders, target=1 / 1.5)

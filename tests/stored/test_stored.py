@@ -8,7 +8,18 @@ from typing import Any
 import pytest
 import torch
 
-from dict_runtime import Cluster, Device, DeviceMap, Dict, IValue, List, Tensor
+from dict_runtime import (
+    Cluster,
+    Device,
+    DeviceMap,
+    Dict,
+    IValue,
+    List,
+    Tensor,
+    from_data,
+    load,
+    to_data,
+)
 from dict_runtime.ops import parse_schema
 from ivalue import TypeMismatchError, as_type, fingerprint
 
@@ -79,3 +90,24 @@ def test_fingerprints():
     assert stored == [
         f"{fingerprint(value):032x}" for value in (*values()[:7], cluster().to_dict())
     ]
+
+
+def for_cpp():
+    return Dict[str, Any](
+        map=Dict[Device, Device](DeviceMap({1: 0})),
+        rows=List[List[int]]([List[int]([2**40]), List[int]()]),
+        rest=(None, True, 0.5, 1j, "\u00e9", torch.ones(2)),
+    )
+
+
+@pytest.mark.parametrize("name", ["0.2.saved.pt", "0.2.from-libtorch.pt"])
+def test_libtorchs_files(name):
+    assert repr(load(HERE / name)) == repr(for_cpp())
+
+
+def test_plain_data():
+    value = Dict[tuple[int, bool], DeviceMap | None](
+        {(1, True): DeviceMap({1: 0}), (2, False): None}
+    )
+    stored = json.loads((HERE / "0.2.data.json").read_text())
+    assert (to_data(value), from_data(stored, type(value))) == (stored, value)
