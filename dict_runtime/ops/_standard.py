@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Final
 
-from dict_runtime.ops._kernels import KERNELS
+from dict_runtime.ops._kernels.dicts import KERNELS
 from dict_runtime.ops._operator import Operator
 from dict_runtime.ops._schema_parser import parse_schema
 from dict_runtime.ops._table import OperatorTable
