@@ -1,6 +1,6 @@
 """Typed containers with TorchScript's rules, and device maps for PyTorch RPC."""
 
-from dict_runtime._containers import Dict, GenericDict, List
+from dict_runtime._containers import Dict, GenericDict, GenericList, List
 from dict_runtime._containers import _unpickle as _unpickle
 from dict_runtime._copy import (
     convert,
@@ -22,6 +22,7 @@ __all__ = [
     "DeviceMap",
     "Dict",
     "GenericDict",
+    "GenericList",
     "IValue",
     "Key",
     "List",

@@ -22,6 +22,7 @@ from dict_runtime._containers.device_map import (
 from dict_runtime._containers.dict import Dict
 from dict_runtime._containers.entries import columns, is_ordinary_dict, keys_would_merge
 from dict_runtime._containers.generic_dict import GenericDict
+from dict_runtime._containers.generic_list import GenericList
 from dict_runtime._containers.keys import key_checker, takes_boxes
 from dict_runtime._containers.list import List, unchecked_list
 
@@ -34,6 +35,7 @@ __all__ = [
     "Dict",
     "Entries",
     "GenericDict",
+    "GenericList",
     "List",
     "Written",
     "_unpickle",

@@ -3,20 +3,18 @@
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, MutableMapping, ValuesView
 from typing import Any, Final, TypeVar, overload
 
-from typing_extensions import TypeForm
-
+from dict_runtime._containers.boxed import BoxedView, unbox
 from dict_runtime._containers.entries import columns
 from dict_runtime._containers.keys import takes_boxes
-from ivalue import DictType, IValue, OpaqueType, Type, TypeMismatchError, as_type
-from ivalue.runtime import Box, Typed, box, describe, show
+from ivalue import DictType, IValue, Type, TypeMismatchError
+from ivalue.runtime import Typed, box, describe
 
 T = TypeVar("T")
-D = TypeVar("D", bound=dict[Any, Any])
 
 _ABSENT: Final = object()
 
 
-class GenericDict(Box, MutableMapping[IValue, IValue]):
+class GenericDict(BoxedView, MutableMapping[IValue, IValue]):
     """A Dict's own storage, with IValues for keys and values. Get one from `Dict.boxed()`.
 
     Code that takes a GenericDict works on a Dict of any types, and cannot break them. Keys are
@@ -41,15 +39,6 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
         """The Dict's value type."""
         return self._value.value_type  # type: ignore[no-any-return]
 
-    def typed(self, type: TypeForm[D], /) -> D:
-        """The Dict itself. Raises TypeError unless `type` is exactly its type, or its class."""
-        wanted, storage = as_type(type), self._value
-        if wanted is storage._ivalue_type or (
-            isinstance(wanted, OpaqueType) and isinstance(storage, wanted.cls)
-        ):
-            return storage  # type: ignore[no-any-return]
-        raise TypeMismatchError(f"cannot cast a {show(storage._ivalue_type)} to {show(wanted)}")
-
     def __getitem__(self, key: IValue, /) -> IValue:
         value = dict.get(self._value, self._stored_key(key), _ABSENT)
         if value is _ABSENT:
@@ -60,13 +49,10 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
         return dict.__contains__(self._value, self._stored_key(key))
 
     def __setitem__(self, key: IValue, value: IValue, /) -> None:
-        self._value[_open(key, self._boxed_keys)] = _open(value, self._boxed_values)
+        self._value[unbox(key, self._boxed_keys)] = unbox(value, self._boxed_values)
 
     def __delitem__(self, key: IValue, /) -> None:
-        del self._value[_open(key, self._boxed_keys)]
-
-    def __len__(self) -> int:
-        return len(self._value)
+        del self._value[unbox(key, self._boxed_keys)]
 
     def __iter__(self) -> Iterator[IValue]:
         return map(box, list(self._value))  # a snapshot, since boxing lets other threads run
@@ -87,13 +73,13 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
     ) -> None:
         """Store all the entries or, if any is refused, none."""
         self._value.update(
-            (_open(key, self._boxed_keys), _open(value, self._boxed_values))
+            (unbox(key, self._boxed_keys), unbox(value, self._boxed_values))
             for key, value in zip(*columns(entries))
         )
 
     def setdefault(self, key: IValue, default: IValue, /) -> IValue:
         """As for `dict`. The default is checked even if it is not needed."""
-        entry = _open(key, self._boxed_keys), _open(default, self._boxed_values)
+        entry = unbox(key, self._boxed_keys), unbox(default, self._boxed_values)
         return box(self._value.setdefault(*entry))
 
     @overload
@@ -102,7 +88,7 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
     def pop(self, key: IValue, default: T, /) -> IValue | T: ...
     def pop(self, key: IValue, default: Any = _ABSENT, /) -> Any:
         """As for `dict`."""
-        value = self._value.pop(_open(key, self._boxed_keys), _ABSENT)
+        value = self._value.pop(unbox(key, self._boxed_keys), _ABSENT)
         if value is _ABSENT and default is _ABSENT:
             raise self._value._no_such_key(key)
         return default if value is _ABSENT else box(value)
@@ -112,31 +98,8 @@ class GenericDict(Box, MutableMapping[IValue, IValue]):
         key, value = self._value.popitem()
         return box(key), box(value)
 
-    def clear(self) -> None:
-        """Remove every entry."""
-        self._value.clear()
-
-    def copy(self) -> "GenericDict":
-        """A view of a shallow copy of the Dict."""
-        return GenericDict(self._value.copy())
-
-    __copy__ = copy
-
-    def __repr__(self) -> str:
-        return f"GenericDict({self._value!r})"
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return GenericDict, (self._value,)
-
     def _stored_key(self, key: object) -> object:
-        return self._value._checked_key(_open(key, self._boxed_keys))
-
-
-def _open(value: object, keep_box: bool) -> object:
-    """What a slot stores for an IValue: its payload, unless the slot's type is IValue."""
-    if not isinstance(value, IValue):
-        raise TypeMismatchError(f"a GenericDict takes IValues, got {describe(value)}; box it")
-    return value if keep_box else value._value
+        return self._value._checked_key(unbox(key, self._boxed_keys))
 
 
 class _Values(ValuesView[IValue]):

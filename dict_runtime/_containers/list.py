@@ -6,6 +6,7 @@ from reprlib import recursive_repr
 from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, SupportsIndex, TypeVar, overload
 
 from dict_runtime._containers.base import Container, blank_like
+from dict_runtime._containers.generic_list import GenericList
 from dict_runtime._containers.subscript import subscript
 from ivalue import Error, ListType, Type
 from ivalue.runtime import Checker, checker, compile_function, path_step
@@ -131,6 +132,10 @@ class List(Container, list[T]):
     def copy(self) -> Self:
         """A shallow copy, of the same class."""
         return self._with_members(list.copy(self))
+
+    def boxed(self) -> GenericList:
+        """A view of this storage whose members are IValues."""
+        return GenericList(self)
 
     def __copy__(self) -> Self:
         return self.copy()

@@ -4,7 +4,15 @@ from functools import partial
 from typing import Any, Final
 
 import ivalue
-from dict_runtime._containers import CPU, Dict, GenericDict, List, _unpickle, for_every_class
+from dict_runtime._containers import (
+    CPU,
+    Dict,
+    GenericDict,
+    GenericList,
+    List,
+    _unpickle,
+    for_every_class,
+)
 from dict_runtime._copy import map_location
 from dict_runtime._interop.libtorch_load import TYPE_TAGS
 from dict_runtime._interop.pytree import node_attributes, rebuild
@@ -21,6 +29,7 @@ _SAFE_TO_CALL: Final = [
     Dict,
     List,
     GenericDict,
+    GenericList,
     Device,
     IValue,
     *_TYPE_CLASSES,

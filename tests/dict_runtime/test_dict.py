@@ -336,3 +336,19 @@ class TestGenericDict:
     def test_it_reads_every_key_type(self, key_type):
         key = KEYS[key_type][-1]
         assert Dict[key_type, key_type]([(key, key)]).boxed()[IValue(key)] == IValue(key)
+
+
+def test_a_lists_boxed_view_shares_the_storage_and_cannot_break_it():
+    xs = List[float]([1.0])
+    g = xs.boxed()
+    g += [IValue(2), IValue(3.0)]
+    g[0], g[2:] = IValue(0.5), [IValue(4.0)]
+    g.insert(0, g.pop())
+    assert xs == [4.0, 0.5, 2.0]
+    assert (g.typed(List[float]) is xs, g.element_type) == (True, xs.element_type)
+    assert g[1:] == repickled(g[1:]) == [IValue(0.5), IValue(2.0)]
+    for failing in (lambda: g.extend([IValue(1), IValue("x")]), lambda: g.append(1.0)):
+        with pytest.raises(TypeError):
+            failing()
+    assert IValue(g).value is xs
+    assert len(g) == 3
