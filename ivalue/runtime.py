@@ -27,7 +27,6 @@ from ivalue._support.intern import LOCK, Interner
 from ivalue._support.publish import publish
 from ivalue._support.validators import instance_of
 from ivalue._support.walk import MAX_DEPTH, Step, Walk, each, each_key, level, once
-from ivalue._types.annotations import field_types
 from ivalue._types.infer import covers, type_of, type_of_class
 from ivalue._types.model import (
     ANY,
@@ -48,7 +47,7 @@ __all__ = [  # noqa: RUF022
     # Types
     "ANY", "DEVICE", "NONE", "TENSOR", "Typed", "TypeParser",
     "alternatives", "covers", "is_plain_container",
-    "class_name", "field_types", "type_of", "type_of_class", "union_of",
+    "class_name", "type_of", "type_of_class", "union_of",
     # Values, and when two are the same
     "Box", "box", "builtin_scalar", "classify_class", "is_integer", "tuple_like",
     "equal", "token", "from_token", "from_tokens", "identity_token", "TupleToken",

@@ -110,6 +110,10 @@ class Copier:
                 return tuple_step(target, [*map(self.plan, members)])
             case VariadicTupleType(element) if issubclass(cls, tuple):
                 return list_step(tuple, self.plan(element))
+            case OpaqueType(base, fields=TupleType() as fields) if issubclass(cls, tuple):
+                step = tuple_step(fields, [*map(self.plan, fields.members)], list)
+                named: Any = cls if issubclass(cls, base) else base
+                return lambda value, walk: named._make(step(value, walk))
             case OpaqueType(base) if issubclass(cls, base):
                 return self.untyped(cls) if issubclass(cls, Container) else self.leaf(target, cls)
             case OpaqueType(base) if issubclass(base, List) and issubclass(cls, list):
@@ -243,5 +247,5 @@ def _is_open_ended(part: Type) -> bool:
 
 def _may_need_copying(part: Type) -> bool:
     if isinstance(part, OpaqueType):
-        return issubclass(part.cls, Container)
+        return issubclass(part.cls, Container) or part.fields is not None
     return part is ANY or isinstance(part, ListType | DictType)

@@ -35,7 +35,6 @@ from ivalue.runtime import (
     alternatives,
     builtin_scalar,
     describe,
-    field_types,
     most_telling,
     require,
     show,
@@ -120,7 +119,9 @@ class _Reader(Copier):
             case UnionType(members) if form := _form_of_data(cls):
                 steps = {one: self.plan(one)[cls] for one in members if form in _forms(one)}
                 return _best_reading(target, steps, to_data) if steps else self.leaf(target, cls)
-            case TupleType() | VariadicTupleType() if issubclass(cls, list):
+            case TupleType() | VariadicTupleType() | OpaqueType(fields=TupleType()) if issubclass(
+                cls, list
+            ):
                 cls = tuple
             case OpaqueType(wanted) if issubclass(cls, wanted):
                 pass
@@ -128,9 +129,6 @@ class _Reader(Copier):
                 return lambda data, walk: _enum_member(wanted, data)
             case OpaqueType(wanted) if issubclass(wanted, IValue):
                 return lambda data, walk: wanted(self.plan(UNTYPED).run(data, walk))
-            case OpaqueType(wanted) if issubclass(cls, list | tuple) and field_types(wanted):
-                fields = self.plan(TupleType(field_types(wanted) or ()))
-                return memoised(lambda data, walk: wanted(*fields.run(data, walk)), target)
             case _ if target is DEVICE and not issubclass(cls, Box):
                 return lambda spelling, walk: Device.parse(spelling)
         return super().step(target, cls)
@@ -152,8 +150,8 @@ def _known_type(target: Type, cls: type) -> Type:
     """The type of a container, as far as its class or the slot that holds it says."""
     if issubclass(cls, Container) and cls._ivalue_type:
         return cls._ivalue_type
-    if fields := field_types(cls):
-        return TupleType(fields)
+    if fields := OpaqueType(cls).fields:
+        return fields
     for member in alternatives(target):
         if not isinstance(member, OpaqueType) and _forms(member) == {_form_of_data(cls)}:
             return member

@@ -70,7 +70,7 @@ def _require_whole(source: IO[bytes]) -> None:
         with zipfile.ZipFile(source) as archive:
             records = archive.infolist()
             if any(record.filename.endswith("/constants.pkl") for record in records):
-                raise InvalidValueError("it is a TorchScript model; use torch.jit.load")
+                raise InvalidValueError("it is a whole TorchScript model, not data")
             for record in records:
                 with archive.open(record) as contents:
                     # torch can be told to write 0 for every checksum.

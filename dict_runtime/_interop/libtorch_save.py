@@ -33,7 +33,6 @@ from ivalue.runtime import (
     alternatives,
     builtin_scalar,
     describe,
-    field_types,
     is_plain_container,
     once,
     require,
@@ -141,9 +140,8 @@ def _in_libtorch(type: Type) -> Type | None:
     if isinstance(type, OpaqueType):
         if issubclass(type.cls, Container) and type.cls._ivalue_type:
             return _in_libtorch(type.cls._ivalue_type)
-        fields = field_types(type.cls)
-        if fields and not TupleType(fields).contains(lambda part: part is type):
-            return _in_libtorch(TupleType(fields))
+        if (fields := type.fields) and not fields.contains(lambda part: part is type):
+            return _in_libtorch(fields)
         return ANY if issubclass(type.cls, IValue) else None
     if isinstance(type, VariadicTupleType) or not all(map(_in_libtorch, type.children)):
         return None

@@ -48,6 +48,8 @@ def checker(expected: Type) -> Checker:
             return _by_class(
                 expected, lambda value: isinstance(value, Typed) and value._ivalue_type is expected
             )
+        case OpaqueType(fields=TupleType() as fields):
+            return _named_tuple(expected, fields)
         case OpaqueType():
             return _opaque(expected)
     if expected is TENSOR:
@@ -167,6 +169,15 @@ def _by_class(expected: Type, fits: Callable[[object], bool]) -> Checker:
 def _learn(accepted_classes: set[type], value: object) -> None:
     if len(accepted_classes) < _MOST_LEARNT:
         accepted_classes.add(type(value))
+
+
+def _named_tuple(expected: OpaqueType, fields: TupleType) -> Checker:
+    def check(value: Any) -> Any:
+        if not isinstance(value, expected.cls):
+            raise mismatch(expected, value)
+        return checker(fields).full_check(value)  # only now, since a field may name its own class
+
+    return Checker(check)
 
 
 def _opaque(expected: OpaqueType) -> Checker:

@@ -169,7 +169,7 @@ def _read_class(cls: type) -> Type:
 
 
 @lru_cache(maxsize=1024)
-def field_types(cls: type) -> tuple[Type, ...] | None:
+def fields_of(cls: type) -> TupleType | None:
     """The types of a named tuple's members, or None for another class.
 
     A member whose annotation is missing, or is one that we cannot check, may be anything.
@@ -180,6 +180,8 @@ def field_types(cls: type) -> tuple[Type, ...] | None:
     annotations = inspect.get_annotations(owner)
 
     def read(name: str) -> Type:
+        if isinstance(annotations.get(name), Type):
+            return annotations[name]  # type: ignore[no-any-return]
         holder = type("Holder", (), {"__annotations__": {name: annotations.get(name, Any)}})
         try:  # one at a time, so that a name which cannot be found spoils no other
             module = getattr(sys.modules.get(owner.__module__), "__dict__", {})
@@ -187,7 +189,7 @@ def field_types(cls: type) -> tuple[Type, ...] | None:
         except (NameError, TypeError):
             return ANY
 
-    return tuple(map(read, vars(owner)["_fields"]))
+    return TupleType(tuple(map(read, vars(owner)["_fields"])))
 
 
 def _is_alias(annotation: object) -> bool:

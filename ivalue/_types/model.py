@@ -1,6 +1,7 @@
 """TorchScript's types: their two spellings, and which is a subtype of which."""
 
 from collections.abc import Callable, Iterable
+from enum import Enum
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, final
 
@@ -169,6 +170,17 @@ class OpaqueType(Type):
     def __str__(self) -> str:
         subscript = f"[{', '.join(map(str, self.arguments))}]" if self.arguments else ""
         return self.cls.__qualname__ + subscript
+
+    @property
+    def ir(self) -> str:
+        return f"Enum<{self}>" if issubclass(self.cls, Enum) else str(self)
+
+    @property
+    def fields(self) -> "TupleType | None":
+        """The types of a named tuple's members, or None for another class."""
+        from ivalue._types.annotations import fields_of  # which builds on this module
+
+        return fields_of(self.cls)
 
     def __reduce__(self) -> tuple[Any, tuple[object, ...]]:
         # `torch.load` takes instances of these classes, but not the classes. A sample will do.
@@ -346,6 +358,8 @@ def _is_subtype(one: Type, other: Type) -> bool:
             return one.children == other.children
         case OpaqueType(cls, ours), OpaqueType(base, theirs):
             return base in cls.__mro__ and (ours == theirs or not (ours and theirs))
+        case OpaqueType(fields=TupleType() as fields), _:
+            return fields.is_subtype_of(other)
         case OpaqueType(cls), _ if issubclass(cls, Typed) and cls._ivalue_type:
             return cls._ivalue_type.is_subtype_of(other)
     return False
