@@ -37,7 +37,6 @@ from ivalue.runtime import (
     checker,
     clip,
     compile_function,
-    from_token,
     path_step,
     show,
 )
@@ -72,7 +71,7 @@ class Dict(Container, dict[K, V]):
     _example_subscript = "[str, int]"
     _key_checker: ClassVar[Checker]  # returns the key as it is stored
     _value_checker: ClassVar[Checker]
-    _oldest_keys: dict[Any, None] | None = None  # in reverse; see `_pop_first`
+    _oldest_keys: dict[Any, None] | None = None  # in reverse; see `popitem`
 
     @staticmethod
     def of(key_type: Type, value_type: Type) -> "type[Dict[Any, Any]]":
@@ -242,18 +241,17 @@ class Dict(Container, dict[K, V]):
 
     def popitem(self, *, last: bool = True) -> tuple[K, V]:
         """Remove and return the newest entry, or the oldest if `last` is false."""
-        stored, value = dict.popitem(self) if last else self._pop_first()
-        if last and (upcoming := self._oldest_keys):
-            upcoming.pop(stored, None)
-        return from_token(stored) if isinstance(self, TokenKeys) else stored, value
-
-    def _pop_first(self) -> tuple[Any, Any]:
+        if last:
+            entry = dict.popitem(self)
+            if upcoming := self._oldest_keys:
+                upcoming.pop(entry[0], None)
+            return entry
         # `dict` finds its first entry by stepping over each one that was deleted, so draining it
         # from the front takes quadratic time. Looking ahead for many keys at once does not.
-        while dict.__len__(self):
+        while self:
             try:
-                stored = (self._oldest_keys or self._look_ahead()).popitem()[0]
-                return stored, dict.pop(self, stored)
+                key = (self._oldest_keys or self._look_ahead()).popitem()[0]
+                return key, dict.pop(self, key)
             except KeyError:  # another thread was quicker
                 continue
         raise KeyError("popitem(): dictionary is empty")

@@ -9,7 +9,7 @@ from typing import Any, Final
 from dict_runtime._containers.keys import key_checker, key_finder
 from dict_runtime._containers.views import Translating, lazily
 from ivalue import Type
-from ivalue.runtime import ANY, NONE, code, compile_function, from_tokens
+from ivalue.runtime import ANY, NONE, code, compile_function, from_token, from_tokens
 
 # Compiled for each class with its guard in line, as `__setitem__` is.
 _READERS: Final = (
@@ -52,3 +52,8 @@ class TokenKeys(Translating[Any, Any]):
 
     def __reversed__(self) -> Iterator[Any]:
         return from_tokens(lazily(reversed, dict.keys(self)))
+
+    def popitem(self, **options: bool) -> tuple[Any, Any]:
+        """As for any Dict."""
+        stored, value = super().popitem(**options)
+        return from_token(stored), value

@@ -3,7 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from ivalue import DictType, ListType, OpaqueType, Type, TypeMismatchError, TypeVariable, UnionType
+from ivalue import (
+    DictType,
+    ListType,
+    OpaqueType,
+    TupleType,
+    Type,
+    TypeMismatchError,
+    TypeVariable,
+    UnionType,
+)
 from ivalue.runtime import Typed, alternatives, union_of
 
 Bindings: TypeAlias = Mapping[str, Type]
@@ -15,7 +24,7 @@ def match(patterns: Sequence[Type], types: Sequence[Type]) -> Bindings | None:
         return None
     bindings = bind(zip(patterns, types))
     try:
-        fits = all(t.is_subtype_of(substitute(p, bindings)) for p, t in zip(patterns, types))
+        fits = all(_fits(t, substitute(p, bindings)) for p, t in zip(patterns, types))
     except TypeMismatchError:  # a variable for a key is bound to a type that cannot be one
         return None
     return bindings if fits else None
@@ -44,6 +53,19 @@ def substitute(pattern: Type, bindings: Bindings, unbound: Type | None = None) -
 def variables(*patterns: Type) -> set[str]:
     own = {pattern.name for pattern in patterns if isinstance(pattern, TypeVariable)}
     return own.union(*(variables(*pattern.children) for pattern in patterns))
+
+
+def _fits(given: Type, wanted: Type) -> bool:
+    """A named tuple's own type is that of its members. The call will check its class."""
+    return given.is_subtype_of(wanted) or given.is_subtype_of(_without_names(wanted, ()))
+
+
+def _without_names(type: Type, inside: tuple[Type, ...]) -> Type:
+    if isinstance(type, OpaqueType) and type.fields and type not in inside:
+        return _without_names(type.fields, (*inside, type))
+    if isinstance(type, UnionType | TupleType):
+        return type.map(lambda child: _without_names(child, inside))
+    return type
 
 
 def _occurrences(

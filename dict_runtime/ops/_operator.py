@@ -1,13 +1,18 @@
 """Operator: one overload, which can be called boxed or unboxed."""
 
+import re
+from collections.abc import Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, final
 
+from attrs import evolve
+
 from dict_runtime.ops._binding import Bindings, substitute
 from dict_runtime.ops._boxing import Boxing, Kernel
-from dict_runtime.ops._schema import Schema
+from dict_runtime.ops._schema import Argument, Schema
 from dict_runtime.ops._stack import Stack
-from ivalue import Type
+from ivalue import InvalidValueError, Type, TypeMismatchError
+from ivalue.runtime import ANY, Code, code, show
 
 
 @final
@@ -24,17 +29,33 @@ class Operator:
 
     else:
         # With `__call__` in a slot, a call goes straight to the wrapper for this arity.
-        __slots__ = ("__call__", "_bindings", "_kernel", "_result_types", "_schema", "_trusted")
+        __slots__ = ("__call__", "__dict__")
 
-    def __init__(self, schema: Schema, kernel: Kernel, bindings: Bindings, trusted: bool) -> None:
-        self._schema, self._kernel, self._trusted = schema, kernel, trusted
+    def __init__(
+        self,
+        schema: Schema,
+        kernel: Kernel,
+        bindings: Bindings,
+        trusted: bool,
+        inline: Code | None = None,
+    ) -> None:
+        self._schema, self._kernel, self._trusted, self._inline = schema, kernel, trusted, inline
         self._bindings = MappingProxyType(dict(bindings))
         self._result_types = tuple(substitute(result.type, bindings) for result in schema.results)
-        object.__setattr__(self, "__call__", Boxing(schema, kernel, bindings, trusted).boxed())
+        object.__setattr__(self, "__call__", self._first_call)
+
+    def _first_call(self, stack: Stack) -> None:
+        """Most operators are never called boxed, so that form is compiled only now."""
+        if self._schema.variadic_arguments:
+            name = self._schema.full_name
+            raise TypeMismatchError(f"{name} takes any number of values; `resolve` it first")
+        boxed = Boxing(self._schema, self._kernel, self._bindings, self._trusted).boxed()
+        object.__setattr__(self, "__call__", boxed)
+        boxed(stack)
 
     @property
     def schema(self) -> Schema:
-        """The schema as it was registered, with its type variables."""
+        """The schema as it was registered, with its type variables. `resolve` fills in `...`."""
         return self._schema
 
     @property
@@ -52,8 +73,32 @@ class Operator:
         """The types of the results, under `bindings`."""
         return self._result_types
 
-    def _bind(self, bindings: Bindings) -> "Operator":
-        return Operator(self._schema, self._kernel, bindings, self._trusted) if bindings else self
+    def unchecked_source(self, variables: Sequence[str], namespace: dict[str, object]) -> str:
+        """A Python expression that does this operator's work on the payloads in `variables`.
+
+        It is for a compiler that has proved their types: it may write to a container with no check.
+        Run it in `namespace`, to which this adds what it needs, under names that start with `_`.
+        """
+        count = len(self._schema.arguments)
+        if len(variables) != count or not all(map(str.isidentifier, variables)):
+            raise InvalidValueError(
+                f"expected the names of {count} variable(s), got {show(variables)}"
+            )
+        source = self._inline or code(f"{{kernel}}({', '.join(variables)})", kernel=self._kernel)
+        namespace.update(source.names)
+        return (
+            "(" + re.sub(r"\$([a-d])", lambda it: variables["abcd".index(it[1])], source.text) + ")"
+        )
+
+    def _bind(self, bindings: Bindings, count: int) -> "Operator":
+        """This operator for a call with `count` arguments, which fills in any `...`."""
+        schema = self._schema
+        if schema.variadic_arguments:
+            rest = [Argument(ANY, f"_{n}") for n in range(len(schema.arguments), count)]
+            schema = evolve(schema, arguments=(*schema.arguments, *rest), variadic_arguments=False)
+        elif not bindings:
+            return self
+        return Operator(schema, self._kernel, bindings, self._trusted, self._inline)
 
     def __deepcopy__(self, memo: object) -> "Operator":
         return self

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from attrs import field, frozen
+from attrs import asdict, field, frozen
 from attrs.validators import deep_iterable
 
 from ivalue import ListType, Type, UnionType
@@ -20,9 +20,17 @@ class Argument:
     default: str | None = field(default=None, validator=instance_of(str | None))
     """The default as it was written. A boxed call always passes every argument."""
     keyword_only: bool = False
+    spelling: str | None = field(default=None, repr=False)
+    """The type as it was written, if that says more than `type` does: `SymInt[2]`, `my.Frame`."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return asdict(self, recurse=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Argument.__init__(self, **state)  # so that a field which the pickle lacks gets its default
 
     def __str__(self) -> str:
-        text = f"{_spell(self.type, dict(self.aliases))} {self.name}".rstrip()
+        text = f"{self.spelling or _spell(self.type, dict(self.aliases))} {self.name}".rstrip()
         return text if self.default is None else f"{text}={self.default}"
 
 

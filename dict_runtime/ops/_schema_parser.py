@@ -1,28 +1,46 @@
 """Schemas from text."""
 
+import builtins
+import re
+from collections.abc import Mapping
+from enum import Enum
 from typing import Final
 
 from dict_runtime.ops._schema import Argument, Schema
-from ivalue import Type, TypeVariable
-from ivalue.runtime import NONE, TypeParser, alternatives, show
+from ivalue import Type, TypeVariable, as_type
+from ivalue.runtime import NONE, TypeParser, alternatives, require, show
 
 # A name that starts in lower case is a type variable, as in torch, unless it is one of these slips.
-_NOT_VARIABLES: Final = {name.lower() for name in TypeParser.NAMES} | {
-    "string",
-    "integer",
-    "double",
+_NOT_VARIABLES: Final = {
+    *map(str.lower, TypeParser.NAMES),
+    *(name for name, it in vars(builtins).items() if isinstance(it, type)),
+    *("string", "integer", "double", "long"),
 }
+# torch's names for types that its IR does not tell apart from these.
+_SYNONYMS: Final[dict[str, type]] = {
+    **dict.fromkeys(["SymInt", "ScalarType", "Layout", "MemoryFormat", "QScheme"], int),
+    "DeviceIndex": int,
+    "SymBool": bool,
+    "SymFloat": float,
+    "AnyEnumType": Enum,
+}
+_TORCH_CLASSES: Final = {"Generator": "Generator", "Stream": "Stream", "Storage": "UntypedStorage"}
 
 
-def parse_schema(text: str) -> Schema:
-    """Read a schema such as `aten::len.Dict_str(Dict(str, t) self) -> int`."""
-    return _SchemaParser(text).schema()
+def parse_schema(text: str, names: Mapping[str, object] | None = None) -> Schema:
+    """Read a schema such as `aten::len.Dict_str(Dict(str, t) self) -> int`.
+
+    `names` gives the class, annotation or Type for each name of your own, such as `my.Frame`.
+    """
+    return _SchemaParser(text, names).schema()
 
 
 class _SchemaParser(TypeParser):
-    def __init__(self, text: str) -> None:
-        super().__init__(text, "schema")
+    def __init__(self, text: str, names: Mapping[str, object] | None) -> None:
+        super().__init__(text, "schema", names)
+        # Of the argument that is being read:
         self._aliases: dict[Type, str] = {}
+        self._keep_spelling = False
 
     def schema(self) -> Schema:
         scanner = self.scanner
@@ -43,9 +61,16 @@ class _SchemaParser(TypeParser):
         return Schema(name, overload, arguments, results, variadic_arguments, variadic_results)
 
     def unknown_name(self, name: str, start: int) -> Type:
-        if name[0].islower() and name not in _NOT_VARIABLES:
+        if name[0].islower() and name.isidentifier() and name not in _NOT_VARIABLES:
             return TypeVariable(name)
-        return super().unknown_name(name, start)
+        self._keep_spelling = True
+        if name in _TORCH_CLASSES:
+            return as_type(getattr(require("torch"), _TORCH_CLASSES[name]))
+        return as_type(_SYNONYMS[name]) if name in _SYNONYMS else super().unknown_name(name, start)
+
+    def read_size(self) -> None:
+        if self.scanner.token.isdecimal():  # as in `int[2]`, which takes a list of any length
+            self._keep_spelling = bool(self.scanner.take())
 
     def after(self, type: Type, depth: int) -> None:
         scanner = self.scanner
@@ -93,12 +118,17 @@ class _SchemaParser(TypeParser):
 
     def _argument(self, is_result: bool, keyword_only: bool = False) -> Argument:
         scanner = self.scanner
-        self._aliases = {}
+        self._aliases, self._keep_spelling, start = {}, False, scanner.start
         type = self.read()
+        written = " ".join(scanner.text[start : scanner.start].split())
+        has_own_name = self._names and not self._names.keys().isdisjoint(
+            re.findall(r"[\w.]+", written)
+        )
+        spelling = written if self._keep_spelling or has_own_name else None
         named = not is_result or scanner.token.isidentifier()
         name = scanner.name("the argument's name") if named else ""
         default = self._default() if not is_result and scanner.accept("=") else None
-        return Argument(type, name, tuple(self._aliases.items()), default, keyword_only)
+        return Argument(type, name, tuple(self._aliases.items()), default, keyword_only, spelling)
 
     def _default(self) -> str:
         scanner, start, open_lists = self.scanner, self.scanner.start, 0

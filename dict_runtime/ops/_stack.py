@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import cycle
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from dict_runtime._containers import Dict, List, takes_boxes
 from ivalue import (
@@ -12,6 +12,7 @@ from ivalue import (
     InvalidValueError,
     IValue,
     ListType,
+    OpaqueType,
     Type,
     TypeMismatchError,
     as_type,
@@ -41,9 +42,18 @@ def construct_list(stack: Stack, type: Type, count: int) -> None:
     _replace(stack, count, List.of(type.element)(_payloads(stack, count, type)))
 
 
-def construct_tuple(stack: Stack, count: int) -> None:
-    """Replace the top `count` values with a tuple of them. This is `prim::TupleConstruct`."""
-    _replace(stack, count, tuple([value._value for value in top(stack, count, "a tuple")]))
+def construct_tuple(stack: Stack, count: int, type: Type | None = None) -> None:
+    """Replace the top `count` values with a tuple of them. This is `prim::TupleConstruct`.
+
+    With a `type`, the members are checked. A named tuple's type gives an instance of its class.
+    """
+    members = tuple([value._value for value in top(stack, count, "a tuple")])
+    if type is not None:
+        wanted = as_type(type)
+        if isinstance(wanted, OpaqueType) and wanted.fields and len(wanted.fields.members) == count:
+            members = cast(Any, wanted.cls)._make(members)
+        members = unboxer(wanted)(box(members))
+    _replace(stack, count, members)
 
 
 def top(stack: Stack, count: int, user: object) -> Stack:

@@ -1,35 +1,34 @@
-"""The table of standard operators."""
+"""The tables that come ready made: the standard operators, and torch's."""
 
-import re
 from functools import cache
-from typing import Final
 
-from dict_runtime.ops._kernels.dicts import KERNELS
 from dict_runtime.ops._operator import Operator
 from dict_runtime.ops._schema_parser import parse_schema
 from dict_runtime.ops._table import OperatorTable
-
-_KEY_TYPES: Final = ("bool", "int", "float", "complex", "str", "Device", "Tensor", "Any")
-_KEY: Final = re.compile(r"(?<![A-Za-z])K\b")
+from dict_runtime.ops._torch_ops import TorchLibrary
 
 
 def standard_operators() -> OperatorTable:
-    """A fresh table of TorchScript's dict operators, for every key type, and those around them."""
-    return _original().copy()
+    """A fresh table of TorchScript's operators on dicts, lists and scalars. It needs no torch."""
+    return OperatorTable._over(_standard())
+
+
+def torch_operators() -> OperatorTable:
+    """A fresh table of the standard operators, and all the others of the installed torch."""
+    return OperatorTable._over(_with_torchs())
 
 
 @cache
-def _original() -> OperatorTable:
-    table = OperatorTable()
-    for template, kernel in KERNELS:
-        for schema in _overloads(template):
-            table._add(Operator(parse_schema(schema), kernel, {}, trusted=True))
-    return table
+def _standard() -> dict[str, tuple[Operator, ...]]:
+    from dict_runtime.ops._kernels import DEFINITIONS  # which compiles them, so not before now
+
+    library: dict[str, tuple[Operator, ...]] = {}
+    for text, kernel, inline in DEFINITIONS:
+        operator = Operator(schema := parse_schema(text), kernel, {}, trusted=True, inline=inline)
+        library[schema.name] = (*library.get(schema.name, ()), operator)
+    return library
 
 
-def _overloads(template: str) -> list[str]:
-    if not _KEY.search(template):
-        return [template]
-    name, signature = template.split("(", 1)
-    keys = {key: key for key in _KEY_TYPES} | {"generic": "k"}
-    return [f"{_KEY.sub(word, name)}({_KEY.sub(key, signature)}" for word, key in keys.items()]
+@cache
+def _with_torchs() -> TorchLibrary:
+    return TorchLibrary(_standard())

@@ -1,43 +1,44 @@
-"""A small interpreter for the IR that torch prints for a scripted function.
+"""An interpreter for the IR that torch prints for a scripted function or module.
 
-`run(ir_text, *arguments)` parses the text, turns each node into a function on a stack of IValues,
-and runs those. All that concerns dicts comes from dict_runtime; this file adds control flow and
-scalars. Run it to see a device-routing program that torch itself cannot compile.
+    function = load(str(scripted.inlined_graph))
+    function(*arguments)  # a module's graph takes the module first
+
+It is fast because it does its work once: it resolves each operator as it loads, keeps payloads
+unboxed, and turns the whole graph into one Python function. Every operator comes from the table;
+this file adds control flow, constants and attributes. Run it to see a device-routing program that
+torch itself cannot compile.
 """
 
 import ast
-import builtins
-import math
-import operator
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial, reduce
-from itertools import product
-from typing import Any, NoReturn
+from enum import Enum
+from functools import lru_cache
+from types import SimpleNamespace
+from typing import Any
 
-from dict_runtime import Device, IValue, List, convert
-from dict_runtime.ops import construct_dict, construct_list, construct_tuple, standard_operators
-from ivalue import ParseError, Type, parse_type
-
-Stack = list[IValue]
-Frame = dict[str, IValue]
+from dict_runtime import Device, Dict, IValue, List, convert, to_torch
+from dict_runtime.ops import OperatorTable, standard_operators, torch_operators
+from ivalue import DictType, Error, ListType, OpaqueType, Type, as_type, parse_type
 
 # Parsing
 
 
 @dataclass
 class Node:
+    line: str
     kind: str
     attributes: str
     inputs: list[str]
-    outputs: dict[str, Type]
+    outputs: dict[str, str]  # the text of each one's type
     blocks: list["Block"] = field(default_factory=list)
 
 
 @dataclass
 class Block:
-    parameters: dict[str, Type]
+    parameters: dict[str, str]
     nodes: list[Node]
     results: list[str]
 
@@ -51,7 +52,7 @@ NODE = re.compile(
 def parse(text: str) -> Block:
     header, found, body = text.strip().partition("):\n")
     if not (found and header.startswith("graph(")):
-        raise ValueError("expected the text of a graph, as str(function.graph) gives it")
+        raise ValueError("expected the text of a graph, as str(function.inlined_graph) gives it")
     return parse_block(header.removeprefix("graph("), map(str.strip, body.splitlines()))
 
 
@@ -59,29 +60,25 @@ def parse_block(parameters: str, lines: Iterator[str]) -> Block:
     nodes: list[Node] = []
     for line in filter(None, lines):
         if line.startswith(("-> (", "return (")):
-            return Block(declarations(parameters), nodes, names(line))
+            return Block(declarations(parameters), nodes, values_in(line))
         if nodes and (opening := re.fullmatch(r"block\d+\((.*)\):", line)):
             nodes[-1].blocks.append(parse_block(opening[1], lines))
-        elif node := NODE.fullmatch(line):
-            try:
-                nodes.append(Node(node[2], node[3] or "", names(node[4]), declarations(node[1])))
-            except ParseError as error:  # such as the type of a function or a class
-                raise ValueError(f"cannot run the node {line!r}") from error
+        elif it := NODE.fullmatch(line):
+            nodes.append(Node(line, it[2], it[3] or "", values_in(it[4]), declarations(it[1])))
         else:
-            raise ValueError(f"cannot read the line {line!r}")
+            raise ValueError(f"cannot run the node {line!r}")
     raise ValueError("the graph ends before its return")
 
 
-def names(text: str) -> list[str]:
-    return re.findall(r"%[\w.]+", text)
+def values_in(text: str) -> list[str]:
+    return re.findall(r"%[^\s,)]+", text)
 
 
-def declarations(text: str) -> dict[str, Type]:
-    found = re.findall(r"(%[\w.]+) : ([^%]+)", text)
-    return {name: parse_type(type.rstrip(", \r\n")) for name, type in found}
+def declarations(text: str) -> dict[str, str]:
+    return {name: type.rstrip(", \r\n") for name, type in re.findall(r"(%\S+) : ([^%]+)", text)}
 
 
-def constant(text: str, type: Type) -> IValue:
+def constant(text: str, type: Type, classes: Mapping[str, Any]) -> object:
     def unescape(escape: re.Match[bytes]) -> bytes:
         if len(code := escape[1]) == 1:
             return escape[0].decode("unicode_escape").encode()
@@ -99,243 +96,248 @@ def constant(text: str, type: Type) -> IValue:
                 return -evaluate(operand)
             case ast.Tuple(members) | ast.List(members):
                 return (tuple if isinstance(node, ast.Tuple) else list)(map(evaluate, members))
+            case ast.Dict(keys, members):
+                return {evaluate(key): evaluate(it) for key, it in zip(keys, members) if key}
             case ast.Call(ast.Name("annotate"), [_, value]):
                 return evaluate(value)
             case ast.Call(ast.Attribute(attr="device"), [spelling]):
                 return Device(evaluate(spelling))
+            case ast.Call(_, members):  # a named tuple
+                return tuple(map(evaluate, members))
+            case ast.Attribute(enum, member):
+                return classes[ast.unparse(enum)][member]
         return ast.literal_eval(node)
 
     source = re.sub(STRING, requote, text.removeprefix("value=")) or "None"
     value = evaluate(ast.parse(source, mode="eval").body)
     casts: dict[str, Callable[[Any], object]] = {"bool": bool, "Device": Device}
-    return IValue(casts[str(type)](value) if str(type) in casts else convert(value, type))
+    return casts[str(type)](value) if str(type) in casts else convert(value, type)
 
 
-# The operators on scalars and lists that the standard table leaves to its embedder
-
-table = standard_operators()
-
-
-def wrap(number: int) -> int:
-    return (number + 2**63) % 2**64 - 2**63
+def find_class(name: str) -> Any:
+    """The class that torch calls `__torch__.module.Class`, if the program has imported it."""
+    module, _, cls = re.sub(r"\.___torch_mangle_\d+", "", name).rpartition(".")
+    loaded = sys.modules.get(module.removeprefix("__torch__").lstrip(".") or "__main__")
+    return getattr(loaded, "__dict__", {}).get(cls, SimpleNamespace)
 
 
-def divide(a: float, b: float) -> float:
-    return a / b if b else a * math.copysign(math.inf, b)
+# What the compiled function calls
 
 
-def floor_divide(a: float, b: float) -> float:
-    quotient = divide(a, b)
-    return quotient // 1 if math.isfinite(quotient) else quotient
+def checked_copy(value: object, type: Type) -> object:
+    """As in torch, a container goes in as a copy. Those under Any get their types by inference."""
+    has_any = type.contains(lambda part: part is as_type(Any))
+    return convert(convert(value) if has_any else value, type)
 
 
-def remainder(a: float, b: float) -> float:
-    return math.fmod(b + math.fmod(a, b), b) if b and math.isfinite(a + b) else math.nan
+class Attributes(dict[tuple[int, str], tuple[object, object]]):
+    """The attributes that one call has used, with their owners, in the form that operators take."""
+
+    def read(self, owner: object, name: str, wanted: Type) -> object:
+        if (id(owner), name) not in self:
+            value = getattr(owner, name)
+            is_ready = isinstance(value, Dict | List) and as_type(type(value)) is wanted
+            self[id(owner), name] = owner, value if is_ready else checked_copy(value, wanted)
+        return self[id(owner), name][1]
+
+    def write(self, owner: object, name: str, value: object) -> None:
+        setattr(owner, name, to_torch(value) if is_scripted(owner) else value)
+        self[id(owner), name] = owner, value
+
+    def put_back(self) -> None:
+        """Keeps the writes to containers. On a Python object, it spares the next call a copy."""
+        for (_, name), (owner, value) in self.items():
+            if isinstance(value, list | dict | tuple):
+                self.write(owner, name, value)
 
 
-def power(a: float, b: float) -> float:
-    if a == 0 and b < 0:
-        raise ZeroDivisionError("0.0 cannot be raised to a negative power")
-    try:
-        return math.pow(a, b)
-    except (OverflowError, ValueError):  # where C gives a value
-        return math.nan if a < 0 and b % 1 else math.copysign(math.inf, a if b % 2 == 1 else 1)
+def is_scripted(owner: object) -> bool:
+    return "Script" in type(owner).__name__
 
 
-def as_text(value: object) -> str:
-    match value:
-        case float():
-            return re.sub(r"^-?\d+$", r"\g<0>.", f"{value + 0.0:.17g}")
-        case dict():
-            return "{" + ", ".join(f"{as_text(k)}: {as_text(v)}" for k, v in value.items()) + "}"
-        case list():
-            return f"[{', '.join(map(as_text, value))}]"
-        case tuple():
-            return f"({', '.join(map(as_text, value))}{',' * (len(value) == 1)})"
-    return str(value)
+def differs_in_torch(part: Type) -> bool:
+    return isinstance(part, ListType | DictType) or part is as_type(Device)
 
 
-def define(name: str, types: str, result: str, kernel: Callable[..., object]) -> None:
-    arguments = ", ".join(f"{type} x{n}" for n, type in enumerate(types.split()))
-    table.register(f"{name}.example{len(table)}({arguments}) -> {result}")(kernel)
+def instance_test(text: str, names: Mapping[str, object]) -> Callable[[object], bool]:
+    """For types such as `[int, str[]]`, in which a bare `list` or `tuple` is any of them."""
+    classes = tuple(cls for cls in (list, tuple) if re.search(rf"\b{cls.__name__}\b", text))
+    wanted = parse_type(f"Union{text}", {**names, "list": list, "tuple": tuple})
+    answers: dict[type, bool] = {}
+
+    def is_instance(value: object) -> bool:
+        if isinstance(value, tuple) or type(value) not in answers:  # its class says too little
+            answers[type(value)] = IValue(value).type.is_subtype_of(wanted)
+        return answers[type(value)] or isinstance(value, classes)
+
+    return is_instance
 
 
-def on_ints(function: Callable[..., int]) -> Callable[..., int]:
-    return lambda *numbers: wrap(function(*numbers))
+# Compiling. No text of the graph goes into the source: values get numbers, and constants names.
 
 
-def on_floats(function: Callable[..., object]) -> Callable[..., object]:
-    return lambda *numbers: function(*map(float, numbers))
+class Compiler:
+    def __init__(self, table: OperatorTable, classes: Mapping[str, Any]) -> None:
+        self.table, self.classes = table, classes
+        # Objects are known by their attributes alone, so that a scripted module passes too.
+        self.names = {n: c if issubclass(c, Enum | tuple) else object for n, c in classes.items()}
+        self.names["Function"] = object  # inlining leaves such constants behind, unused
+        self.namespace: dict[str, Any] = {}
+        self.variables: dict[str, str] = {}  # by the graph's names for its values
+        self.types: dict[str, Type] = {}  # by variable
+        self.lines: list[str] = []
+        self.depth = 1
+
+    def function(self, graph: Block) -> Callable[..., Any]:
+        parameters = self.declare(graph.parameters)
+        self.block(graph)
+        self.emit(f"return {', '.join(self.use(graph.results))}")
+        source = "\n".join([f"def graph({', '.join(['attributes', *parameters])}):", *self.lines])
+        exec(source, self.namespace)
+        compiled, types = self.namespace["graph"], [self.types[it] for it in parameters]
+
+        def call(*arguments: object) -> Any:
+            if len(arguments) != len(types):
+                raise TypeError(f"the graph takes {len(types)} arguments, got {len(arguments)}")
+            attributes = Attributes()
+            try:
+                return compiled(attributes, *map(checked_copy, arguments, types))
+            finally:
+                attributes.put_back()
+
+        return call
+
+    def declare(self, values: dict[str, str]) -> list[str]:
+        for name, type in values.items():
+            variable = self.variables[name] = f"v{len(self.types)}"
+            self.types[variable] = parse_type(type, self.names)
+        return self.use(list(values))
+
+    def use(self, values: list[str]) -> list[str]:
+        return [self.variables[name] for name in values]
+
+    def name(self, thing: object) -> str:
+        self.namespace[name := f"c{len(self.namespace)}"] = thing
+        return name
+
+    def emit(self, line: str) -> None:
+        self.lines.append("    " * self.depth + line)
+
+    def assign(self, targets: list[str], sources: list[str]) -> None:
+        self.emit(f"{', '.join(targets)} = {', '.join(sources)}" if targets else "pass")
+
+    def block(self, block: Block) -> None:
+        for node in block.nodes:
+            try:
+                self.node(node, self.use(node.inputs), self.declare(node.outputs))
+            except (Error, KeyError, SyntaxError) as error:
+                raise ValueError(f"cannot run the node {node.line!r}: {error}") from error
+
+    def branch(self, heading: str, block: Block, targets: list[str]) -> None:
+        self.emit(heading)
+        self.depth += 1
+        self.block(block)
+        self.assign(targets, self.use(block.results))
+        self.depth -= 1
+
+    def node(self, node: Node, inputs: list[str], outputs: list[str]) -> None:
+        match node.kind:
+            case "prim::Constant":
+                is_function, type = "Function" in node.outputs.values(), self.types[outputs[0]]
+                value = None if is_function else constant(node.attributes, type, self.classes)
+                self.namespace[outputs[0]] = value
+            case "prim::If":
+                self.branch(f"if {inputs[0]}:", node.blocks[0], outputs)
+                self.branch("else:", node.blocks[1], outputs)
+            case "prim::Loop":
+                self.loop(node.blocks[0], inputs, outputs)
+            case "prim::Enter":
+                self.emit(f"with {inputs[0]} as {outputs[0]}:")
+                self.depth += 1
+                self.emit("pass")
+            case "prim::Exit":
+                self.depth -= 1
+            case "prim::TupleUnpack" | "prim::ListUnpack":
+                self.emit(f"[{', '.join(outputs)}] = {inputs[0]}")
+            case _:
+                targets = f"{', '.join(outputs)} = " if outputs else ""
+                self.emit(targets + self.expression(node, inputs, outputs))
+        if node.kind == "prim::DictConstruct":
+            for key, value in zip(inputs[::2], inputs[1::2]):
+                self.emit(self.call("aten::_set_item", [outputs[0], key, value]))
+
+    def call(self, name: str, inputs: list[str]) -> str:
+        operator = self.table.resolve(name, [self.types[it] for it in inputs])
+        return operator.unchecked_source(inputs, self.namespace)
+
+    def loop(self, body: Block, inputs: list[str], outputs: list[str]) -> None:
+        (most, going, *initial), (turn, *carried) = inputs, self.declare(body.parameters)
+        self.assign(carried, initial)
+        heading, condition = f"for {turn} in range({most}):", body.results[0]
+        if self.namespace.get(going) and self.variables.get(condition) == going:  # a `for` loop
+            self.branch(heading, Block({}, body.nodes, body.results[1:]), carried)
+        else:
+            self.emit(f"{turn}_going = {going}")
+            test = f"{'    ' * self.depth}    if not {turn}_going: break"
+            self.branch(f"{heading}\n{test}", body, [f"{turn}_going", *carried])
+        self.assign(outputs, carried)
+
+    def expression(self, node: Node, inputs: list[str], outputs: list[str]) -> str:
+        members, attribute = (
+            "".join(f"{it}, " for it in inputs),
+            node.attributes.partition("=")[2].strip('"'),
+        )
+        type = self.types[(outputs or inputs)[-1]] if outputs or inputs else None
+        match node.kind, type:
+            case "prim::Uninitialized", _:
+                return "None"
+            case "prim::unchecked_cast", _:
+                return inputs[0]
+            case "prim::TupleConstruct", OpaqueType(named):
+                return f"{self.name(named)}({members})"
+            case "prim::TupleConstruct", _:
+                return f"({members})"
+            case "prim::TupleIndex", _:
+                return f"{inputs[0]}[{inputs[1]}]"
+            case "prim::ListConstruct", ListType(element):
+                return f"{self.name(List.of(element))}({f'[{members}]' * bool(inputs)})"
+            case "prim::DictConstruct", DictType(key, value):
+                return f"{self.name(Dict.of(key, value))}()"
+            case "prim::tolist", _:
+                return f"{self.name(convert)}({inputs[0]}.tolist(), {self.name(type)})"
+            case "prim::isinstance", _:
+                return f"{self.name(instance_test(attribute, self.names))}({members})"
+            case "prim::CreateObject", _:
+                cls = self.name(self.classes[next(iter(node.outputs.values()))])
+                return f"{cls}.__new__({cls})"
+            case "prim::GetAttr", Type() if type.contains(differs_in_torch):
+                return f"attributes.read({inputs[0]}, {self.name(attribute)}, {self.name(type)})"
+            case "prim::GetAttr", _:
+                return f"getattr({inputs[0]}, {self.name(attribute)})"
+            case "prim::SetAttr", _:
+                return f"attributes.write({inputs[0]}, {self.name(attribute)}, {inputs[1]})"
+        return self.call(node.kind, inputs)
 
 
-def define_scalars() -> None:
-    arithmetic: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
-        "aten::add": (operator.add, operator.add),
-        "aten::sub": (operator.sub, operator.sub),
-        "aten::mul": (operator.mul, operator.mul),
-        "aten::floordiv": (operator.floordiv, floor_divide),
-        "aten::remainder": (operator.mod, remainder),
-        "prim::min": (min, lambda a, b: a if a < b else b),
-        "prim::max": (max, lambda a, b: a if a > b else b),
-    }
-    comparisons = {f"aten::{n}": getattr(operator, n) for n in ("eq", "ne", "lt", "le", "gt", "ge")}
-    for types in map(" ".join, product(("int", "float"), repeat=2)):
-        whole = types == "int int"
-        for name, (for_ints, for_floats) in arithmetic.items():
-            kernel = on_ints(for_ints) if whole else on_floats(for_floats)
-            define(name, types, "int" if whole else "float", kernel)
-        for name, compare in comparisons.items():
-            define(name, types, "bool", compare if whole else on_floats(compare))
-        define("aten::div", types, "float", on_floats(divide))
-        define("aten::pow", types, "float", power)
-    for (name, compare), types in product(comparisons.items(), ("str str", "bool bool")):
-        define(name, types, "bool", compare)
-    for name, type in product(("and", "or", "xor"), ("bool", "int")):
-        define(f"aten::__{name}__", f"{type} {type}", type, getattr(operator, f"__{name}__"))
-    for name, change in (("aten::neg", operator.neg), ("prim::abs", operator.abs)):
-        define(name, "int", "int", on_ints(change))
-        define(name, "float", "float", change)
-    for cls, type in product((bool, int, float), ("bool", "int", "float")):
-        define(f"aten::{cls.__name__.title()}", type, cls.__name__, cls)
-    define("aten::__not__", "bool", "bool", operator.not_)
-    define("aten::__range_length", "int int int", "int", lambda *bounds: len(range(*bounds)))
-    define("aten::__derive_index", "int int int", "int", lambda n, start, step: start + n * step)
-    define("aten::add", "str str", "str", operator.add)
-    define("aten::len", "str", "int", lambda text: len(text.encode()))
-    define("aten::str", "t", "str", as_text)
+def load(
+    ir_text: str, table: OperatorTable | None = None, names: Mapping[str, type] | None = None
+) -> Callable[..., Any]:
+    """The graph as a function of plain Python values. A node that cannot run is a ValueError now.
+
+    `names` gives the classes that `find_class` cannot find, and your own named tuples.
+    """
+    if table is None:
+        table = torch_operators() if "torch" in sys.modules else standard_operators()
+    classes = {name: find_class(name) for name in re.findall(r"__torch__[\w.]+", ir_text)}
+    return Compiler(table, classes | dict(names or {})).function(parse(ir_text))
 
 
-def define_lists() -> None:
-    define("aten::list", "t[]", "t[]", List.copy)
-    define("aten::add", "t[] t[]", "t[]", operator.add)
-    define("aten::add_", "t[] t[]", "t[]", operator.iadd)
-    define("aten::extend", "t[] t[]", "()", List.extend)
-    define("aten::pop", "t[] int", "t", List.pop)
-    define("aten::slice", "t[] int? int? int", "t[]", lambda xs, *bounds: xs[slice(*bounds)])
-    define("aten::sorted", "t[]", "t[]", lambda xs: type(xs)(sorted(xs)))
-    define("aten::eq", "t[] t[]", "bool", lambda a, b: IValue(a) == IValue(b))
-    define("aten::__contains__", "t[] t", "bool", lambda xs, x: IValue(x) in map(IValue, xs))
-    define("aten::sum", "int[]", "int", lambda xs: wrap(sum(xs)))
-    define("aten::sum", "float[]", "float", lambda xs: reduce(operator.add, xs, 0.0))
-    for pick, element in product((min, max), ("int", "float")):
-        define(f"prim::{pick.__name__}", f"{element}[]", element, pick)
+def run(ir_text: str, *arguments: object) -> Any:
+    """Load a graph, unless it has been loaded lately, and call it."""
+    return load_cached(ir_text)(*arguments)
 
 
-define_scalars()
-define_lists()
-
-
-@table.register("prim::RaiseException(str msg, str? cls=None) -> ()")
-def raise_exception(message: str, name: str | None) -> NoReturn:
-    cls = getattr(builtins, (name or "").removeprefix("builtins."), None)
-    known = isinstance(cls, type) and issubclass(cls, Exception)
-    raise cls(message) if cls and known else RuntimeError(message)
-
-
-# Nodes that have no schema
-
-
-def unpack(stack: Stack, count: int) -> None:
-    members = stack.pop().to(list[Any] | tuple[Any, ...])
-    if len(members) != count:
-        raise ValueError(f"expected {count} values to unpack, got {len(members)}")
-    stack.extend(map(IValue, members))
-
-
-def tuple_index(stack: Stack) -> None:
-    stack[:] = [IValue(stack[0].to_tuple()[stack[1].to_int()])]
-
-
-def format_text(stack: Stack) -> None:
-    first, *pieces = stack[0].to_string().split("{}")
-    if len(pieces) >= len(stack):
-        raise RuntimeError("too few arguments for the format string")
-    stack[:] = [IValue(first + "".join(as_text(v.value) + p for v, p in zip(stack[1:], pieces)))]
-
-
-# Compiling. Every node is resolved here, so one that is unknown fails before anything runs.
-
-Step = Callable[[Frame, Stack], None]
-Body = Callable[[Frame, Stack], Stack]
-
-
-def compile_block(block: Block, types: dict[str, Type]) -> Body:
-    types.update(block.parameters)
-    steps = [(node, compile_node(node, types)) for node in block.nodes]
-
-    def body(frame: Frame, arguments: Stack) -> Stack:
-        frame.update(zip(block.parameters, arguments, strict=True))
-        for node, step in steps:
-            stack = [frame[name] for name in node.inputs]
-            step(frame, stack)
-            frame.update(zip(node.outputs, stack, strict=True))
-        return [frame[name] for name in block.results]
-
-    return body
-
-
-def compile_node(node: Node, types: dict[str, Type]) -> Step:
-    bodies = [compile_block(block, types) for block in node.blocks]
-    types.update(node.outputs)
-    if node.kind == "prim::If":
-        return partial(run_if, bodies[0], bodies[1])
-    if node.kind == "prim::Loop":
-        return partial(run_loop, bodies[0])
-    operation = compile_operation(node, [types[name] for name in node.inputs])
-    return lambda frame, stack: operation(stack)
-
-
-def compile_operation(node: Node, inputs: list[Type]) -> Callable[[Stack], None]:
-    match node.kind, list(node.outputs.values()):
-        case "prim::Constant", [type]:
-            value = constant(node.attributes, type)
-            return lambda stack: stack.append(value)
-        case "prim::Uninitialized", _:
-            return lambda stack: stack.append(IValue(None))
-        case "prim::unchecked_cast", _:
-            return lambda stack: None
-        case "prim::DictConstruct", [type]:
-            return partial(construct_dict, type=type, count=len(inputs))
-        case "prim::ListConstruct", [type]:
-            return partial(construct_list, type=type, count=len(inputs))
-        case "prim::TupleConstruct", _:
-            return partial(construct_tuple, count=len(inputs))
-        case "prim::TupleUnpack" | "prim::ListUnpack", outputs:
-            return partial(unpack, count=len(outputs))
-        case "prim::TupleIndex", _:
-            return tuple_index
-        case "prim::isinstance", _:
-            wanted = parse_type(node.attributes.replace("types=", "Union"))
-            return lambda stack: stack.append(IValue(stack.pop().type.is_subtype_of(wanted)))
-        case "aten::format", _:
-            return format_text
-    return table.resolve(node.kind, inputs)
-
-
-def run_if(then: Body, otherwise: Body, frame: Frame, stack: Stack) -> None:
-    stack[:] = (then if stack[0].to_bool() else otherwise)(frame, [])
-
-
-def run_loop(body: Body, frame: Frame, stack: Stack) -> None:
-    most, going, *carried = stack
-    for turn in range(most.to_int()):
-        if not going.to_bool():
-            break
-        going, *carried = body(frame, [IValue(turn), *carried])
-    stack[:] = carried
-
-
-def run(ir_text: str, *arguments: object) -> object:
-    """Run a graph on plain Python arguments, and return the payload of its result."""
-    graph = parse(ir_text)
-    body = compile_block(graph, {})
-    if len(arguments) != len(graph.parameters):
-        raise TypeError(f"the graph takes {len(graph.parameters)} arguments, got {len(arguments)}")
-    # The inner `convert` gives types to the containers that the graph declares only as Any.
-    types = graph.parameters.values()
-    inputs = [IValue(convert(convert(given), type)) for given, type in zip(arguments, types)]
-    results = [result.value for result in body({}, inputs)]
-    return results[0] if len(results) == 1 else tuple(results)
+load_cached = lru_cache(maxsize=64)(load)
 
 
 # def count_arrivals(routes: Dict[Device, Device], sources: List[Device]):

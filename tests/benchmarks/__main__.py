@@ -18,7 +18,7 @@ PARTS = {
     "Single values": values.single_values,
     "Fingerprints": values.fingerprints,
     "Boxed operators": operators.boxed,
-    "Loops on unboxed kernels": operators.loops,
+    "Dict programs, in the example interpreter": operators.programs,
     "Cluster": clusters.clusters,
     "Whole processes": clusters.commands,
 }

@@ -2,21 +2,22 @@
 
 import torch
 
-from dict_runtime import Dict, IValue, List
+from dict_runtime import Dict, IValue
 from dict_runtime.ops import standard_operators
-from docs.examples.interpreter import run
+from docs.examples.interpreter import load
 from ivalue import as_type
 from tests.benchmarks.containers import rng, word
+from tests.benchmarks.copies import call
 from tests.benchmarks.harness import SIZES, Case
 from tests.torchscript import script
 
 TABLE = standard_operators()
-LOOPS = script("""
+PROGRAMS = script("""
 def count(words: List[str]):
     counts: Dict[str, int] = {}
     for word in words:
         counts[word] = counts.get(word, 0) + 1
-    return len(counts)
+    return counts
 
 def read(d: Dict[str, int], words: List[str]):
     total = 0
@@ -24,32 +25,48 @@ def read(d: Dict[str, int], words: List[str]):
         total += d[word]
     return total
 
+def encode(d: Dict[str, int], words: List[str]):
+    return [d.get(word, -1) for word in words]
+
+def invert(d: Dict[str, int]):
+    return {d[key]: key for key in d.keys()}
+
+def group(words: List[str]):
+    groups: Dict[str, List[int]] = {}
+    for position, word in enumerate(words):
+        if word not in groups:
+            empty: List[int] = []
+            groups[word] = empty
+        groups[word].append(position)
+    return groups
+
+def pairs(words: List[str]):
+    after: Dict[str, Dict[str, float]] = {}
+    for n in range(1, len(words)):
+        if words[n - 1] not in after:
+            after[words[n - 1]] = {words[n]: 0.0}
+        row = after[words[n - 1]]
+        row[words[n]] = row.get(words[n], 0.0) + 0.5
+    return after
+
+def recur(n: int):
+    memo = {0: 1, 1: 1}
+    for i in range(2, n):
+        memo[i] = (memo[i - 1] * 3 + memo[i // 2]) % 1000003
+    return memo[n - 1]
+
+def delete(d: Dict[str, int]):
+    for key in d.keys():
+        if d[key] % 2 == 0:
+            del d[key]
+    return d
+
 def drain(d: Dict[str, int]):
-    d = d.copy()
+    total = 0
     while len(d) > 0:
-        d.popitem()
-""")
-
-
-def count(words):
-    get, store = TABLE["aten::get.default_str"].kernel, TABLE["aten::_set_item.str"].kernel
-    counts = Dict[str, int]()
-    for key in words:
-        store(counts, key, get(counts, key, 0) + 1)
-    return len(counts)
-
-
-def read(d, words):
-    getitem, total = TABLE["aten::__getitem__.Dict_str"].kernel, 0
-    for key in words:
-        total += getitem(d, key)
+        total += d.popitem()[1]
     return total
-
-
-def drain(d):
-    popitem, d = TABLE["aten::popitem.str"].kernel, d.copy()
-    while d:
-        popitem(d)
+""")
 
 
 def boxed():
@@ -95,32 +112,15 @@ def boxed():
     yield Case("`resolve`, again", SIZES[0], {"ours": ("table.resolve('aten::get', types)", space)})
 
 
-def loops():
-    """torch gets its own containers, made beforehand, so that it pays for no conversion."""
-    for size in SIZES:
-        source = {word(n): n for n in range(size)}
-        words = rng.choices([*source], k=size)
-        ours = {
-            "count": count,
-            "read": read,
-            "d": Dict[str, int](source),
-            "words": List[str](words),
-        }
-        theirs = {"count": LOOPS.count, "read": LOOPS.read, "d": torch._C.ScriptDict(source)}
-        theirs["words"] = torch._C.ScriptList(words)
-        for row, statement in [
-            ("counting loop", "count(words)"),
-            ("reading loop", "read(d, words)"),
-        ]:
-            yield Case(row, size, {"ours": (statement, ours), "TorchScript": (statement, theirs)})
-        if size <= 1000:
-            example = ("run(ir, words)", {"run": run, "ir": str(LOOPS.count.graph), "words": words})
-            contenders = {"ours": example, "TorchScript": ("count(words)", theirs)}
-            yield Case("counting loop, in the example interpreter", size, contenders)
-    for size, column in [(10_000, SIZES[1]), (100_000, SIZES[2])]:
-        source = {word(n): n for n in range(size)}
-        ours = ("drain(d)", {"drain": drain, "d": Dict[str, int](source)})
-        theirs = ("drain(d)", {"drain": LOOPS.drain, "d": torch._C.ScriptDict(source)})
-        yield Case(
-            "copy and drain 10,000, and 100,000", column, {"ours": ours, "TorchScript": theirs}
-        )
+def programs():
+    """Both take plain Python arguments. A size here is a number of steps, and stops at 100,000."""
+    for size in SIZES[1:]:
+        steps = min(size, 100_000)
+        source = {word(n): n for n in range(steps)}
+        given = {"d": source, "words": rng.choices([*source][: steps // 4], k=steps), "n": steps}
+        for name in "count read encode invert group pairs recur delete drain".split():  # noqa: SIM905
+            theirs = getattr(PROGRAMS, name)
+            arguments = [given[argument.name] for argument in theirs.schema.arguments]
+            ours = load(str(theirs.inlined_graph))
+            contenders = {"ours": call(ours, *arguments), "TorchScript": call(theirs, *arguments)}
+            yield Case(f"`{name}`", size, contenders, target=1)

@@ -29,6 +29,7 @@ def output_of(command):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "docs/examples", tmp_path / "examples"))
+    monkeypatch.syspath_prepend(tmp_path / "examples")
     text, session = page.read_text(encoding="utf-8"), ""
     for language, title, code in BLOCK.findall(text):
         if title:
@@ -63,9 +64,10 @@ def test_the_diagram_is_the_commands():
 
 
 def test_the_reference_names_every_operator():
-    names = re.findall(r"`(\w+::[\w.]+)`", (ROOT / "docs/operators.md").read_text(encoding="utf-8"))
-    keys = ["str", "int", "bool", "float", "complex", "Tensor", "Device", "Any", "generic"]
-    assert {re.sub("K$", key, name) for name in names for key in keys} == set(standard_operators())
+    names = re.findall(r"`(\w+::\w+)", (ROOT / "docs/operators.md").read_text(encoding="utf-8"))
+    assert set(names) - {"aten::tensor", "aten::as_tensor"} == {
+        operator.schema.name for operator in standard_operators().values()
+    }
 
 
 def test_the_demo():

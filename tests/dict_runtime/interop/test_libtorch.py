@@ -185,7 +185,7 @@ def tagged(contents, tag):
             r"holds torch\.nn\..*Linear.*state_dict",
         ),
         (
-            lambda: saved(torch.jit.script(torch.nn.Linear(1, 1)), torch.jit.save),
+            lambda: torch.jit._script.script(torch.nn.Linear(1, 1)).save_to_buffer(),
             "TorchScript model",
         ),
         (lambda: saved(Call(print, "ran"), torch.save), "holds print"),

@@ -5,12 +5,13 @@ import random
 import re
 from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from dict_runtime import Device, to_torch
-from docs.examples.interpreter import run
+from docs.examples.interpreter import load, run
 from tests.support import python
 from tests.torchscript import script
 
@@ -28,16 +29,16 @@ SAMPLES = {
 # torch raises one class for all failures; its message tells them apart.
 FAILURES = {
     KeyError: "KeyError|dictionary is empty",
-    IndexError: "out of range",
+    IndexError: "out of range|pop from empty",
     ZeroDivisionError: "division by 0|negative power",
-    ValueError: "ValueError|Expected 2 elements",
+    ValueError: "ValueError|Expected 2 elements|not in list|empty sequence",
     RuntimeError: "AssertionError",
 }
 
 
 def assert_same(function, *arguments, show=repr):
     try:
-        ours = run(str(function.graph), *arguments)
+        ours = run(str(function.inlined_graph), *arguments)
     except tuple(FAILURES) as error:
         message = next(text for cls, text in FAILURES.items() if isinstance(error, cls))
         with pytest.raises((RuntimeError, torch.jit.Error), match=message):
@@ -144,10 +145,17 @@ def test_key_types_that_torch_cannot_compile_agree_with_plain_python(key_type, k
         assert outcome(run, ir, *keys) == outcome(namespace["f"], *keys)
 
 
-def test_an_unknown_node_fails_before_anything_runs():
-    graph = script("def f(d: Dict[str, int]):\n    x = d['gone']\n    print(x)\n").f.graph
-    with pytest.raises(KeyError, match="there is no operator 'prim::Print'"):
-        run(str(graph), {})
+def test_a_node_that_cannot_run_is_named_before_anything_runs():
+    unit = script("def g(n: int):\n    return n\ndef f(n: int):\n    print(n)\n    return g(n)\n")
+    with pytest.raises(ValueError, match=r"cannot run the node '.*prim::CallFunction"):
+        load(str(unit.f.graph))
+    assert load(str(unit.f.inlined_graph))(3) == 3
+
+
+def test_no_text_of_a_graph_becomes_code():
+    name = "x') + print(1"
+    ir = f'graph(%a : __torch__.M):\n  %; : int = prim::GetAttr[name="{name}"](%a)\n  return (%;)'
+    assert load(ir)(SimpleNamespace(**{name: 5})) == 5
 
 
 def test_arguments_are_checked():
@@ -162,3 +170,85 @@ def test_as_a_script():
     assert python("docs/examples/interpreter.py").stdout == (
         "Dict[Device, int]({Device('cuda:1'): 2, Device('cuda:0'): 1, Device('cpu'): 1})\n"
     )
+
+
+MIXED = [
+    *[
+        "xs.append({e})",
+        "xs.insert({i}, {e})",
+        "xs.extend([{e}, {e}])",
+        "xs += ys.copy()",
+        "xs *= {i} % 3",
+    ],
+    *[
+        "xs[{i}] = {e}",
+        "del xs[{i}]",
+        "ys.append(xs.pop({i}))",
+        "ys.append(xs[{i}])",
+        "xs.reverse()",
+    ],
+    *["xs.remove({e})", "xs.sort(reverse=n > 0)", "ys = sorted(xs)", "ys = xs + ys", "ys = xs"],
+    *[
+        "ys = xs[{i}:]",
+        "ys = xs[:{i}:2]",
+        "ys = xs[::-1]",
+        "ys = list(xs) * abs({i})",
+        "ys = xs.copy()",
+    ],
+    *["n += xs.count({e})", "n += xs.index({e})", "n += int(xs == ys) + 2 * int(xs != [{e}])"],
+    *["ys.clear()", "n = n * 4611686018427387904 + {i}", "n = n // 3 - n % 5 + len(xs)"],
+    *["s += '{{}},'.format(n) + str(len(s))", "s = s.upper()[1:]", "s = '-'.join(s.split(','))"],
+    *["n += s.find('1') + int(s < 'A')", "s = s.replace('-', '\u00e9').strip('0')[:0] + 'z'"],
+    *["d[s] = xs", "ys = d.get(s, ys)", "ys = d.pop(s, xs)", "d.setdefault('k', ys).append({e})"],
+    "for key, row in d.items():\n        n += len(key) * len(row)",
+]
+ELEMENTS = {
+    "int": (
+        [0, 5, -3],
+        [
+            "n += sum(xs) + min(xs)",
+            "n += int({e} in xs) + int(any(xs)) + int(all(xs))",
+            "ys = max(xs, ys).copy()",
+        ],
+    ),
+    "float": ([0.1, -0.0, 2.5], ["s += str(sum(xs)) + str(max(xs))", "n += int({e} in xs)"]),
+    "bool": ([True, False, True], ["n += sum(xs) + int(all(xs)) + int(min(xs))"]),
+    "str": (["", "b", "\u00e9"], ["n += int({e} in xs) + int(any(xs))", "s = s.join(xs)[:0]"]),
+    "Tensor": ([ones, ones.clone(), ones * 2], ["xs = [x + n % 2 for x in xs]"]),
+}
+
+
+@pytest.mark.parametrize("element", ELEMENTS)
+def test_generated_programs_on_lists_strings_and_dicts(element):
+    values, more = ELEMENTS[element]
+    for seed in range(100):
+        rng = random.Random(seed)
+        body = [
+            rng.choice(MIXED + more * 2).format(e=rng.choice("abc"), i=rng.randint(-3, 3))
+            for _ in range(8)
+        ]
+        lines = [
+            f"def f(a: {element}, b: {element}, c: {element}, n: int, s: str):",
+            "xs, ys = [a, b, c, a], [c]",
+            "d = {'j': [b]}",
+            *body,
+            "return xs, ys, d, n, s\n",
+        ]
+        assert_same(script("\n    ".join(lines)).f, *values, seed % 2, "a,b")
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "a is b",
+        "a is a",
+        "[a] == [b]",
+        "a in [a]",
+        "[torch.ones(1)] == [torch.ones(1)]",
+        "str([a, b])",
+    ],
+)
+def test_identity_and_equality_are_torchs(test):
+    function = script(f"def f(a: float, b: float):\n    return {test}\n").f
+    for pair in [(0.0, -0.0), (1.5, 1.5), (float("nan"), 1.0)]:
+        assert_same(function, *pair)

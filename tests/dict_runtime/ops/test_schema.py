@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import torch
 from hypothesis import given
@@ -22,17 +24,33 @@ def test_all_of_torchs_dict_schemas_are_there_to_the_letter():
         assert str(table[name].schema) == TORCH[name]
 
 
+def test_so_are_those_of_lists():
+    element = "(t|int|float|complex|bool|str|Tensor)"
+    on_lists = rf"^(aten|prim)::[\w.]+\((int n, )?{element}\[\](\(a!?\))? (self|l|a|list|input)\b"
+    theirs = {name for name, text in TORCH.items() if re.search(on_lists, text)}
+    shapes_and_tensors = (
+        "_foreach",
+        "_fused",
+        "broadcast_shapes",
+        "_infer_size",
+        "_amp",
+        "_tensor",
+    )
+    missing = theirs - standard_operators().keys()
+    assert not [name for name in missing if not any(word in name for word in shapes_and_tensors)]
+
+
 def test_each_of_torchs_schemas_that_parses_prints_back():
     parsed = 0
     for text in TORCH.values():
         try:
             schema = parse_schema(text)
-        except ParseError:  # it has a type that we lack, such as SymInt or int[2]
+        except ParseError:  # it names a class of torch's own, a Future or the like
             continue
         parsed += 1
         assert parse_schema(str(schema)) == schema
         assert str(schema) == text or "Union(" in text
-    assert parsed > 2000
+    assert parsed > 0.93 * len(TORCH)
 
 
 marks = st.sampled_from(["", "", "(a)", "(a!)", "(*)", "(b -> *)", "(a|b!)"])

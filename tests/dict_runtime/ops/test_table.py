@@ -1,3 +1,6 @@
+import copy
+import itertools
+import re
 from typing import Any
 
 import pytest
@@ -5,7 +8,7 @@ import torch
 
 from dict_runtime import Device, DeviceMap, Dict, IValue, List, Tensor
 from dict_runtime.ops import construct_dict, construct_list, construct_tuple, standard_operators
-from ivalue import as_type, parse_type
+from ivalue import DictType, ListType, as_type, parse_type
 from tests.support import KEYS, TENSORS
 
 
@@ -198,17 +201,21 @@ def test_the_most_specific_overload_wins(table):
 @pytest.mark.parametrize(
     ("schema", "error", "message"),
     [
-        ("aten::len.Dict_str(int a) -> int", ValueError, "has this name already"),
-        ("aten::len.mine(Dict(str, v) d) -> int", ValueError, "takes the same arguments"),
+        ("my::own(str a) -> int", ValueError, "has this name already"),
+        ("my::own.other(int b) -> int", ValueError, "takes the same arguments"),
+        ("my::op(ndarray a) -> int", ValueError, "ndarray is not a type"),
+        ("my::op(set a) -> int", ValueError, "unknown type 'set'"),
         ("my::op(int a) -> flaot", ValueError, "flaot is not a type"),
-        ("my::op(int a, ...) -> int", ValueError, "cannot count"),
+        ("my::op(int a) -> ...", ValueError, "cannot count"),
         ("my::op(int a, int b) -> int", TypeError, "cannot take the 2 argument"),
     ],
 )
 def test_a_bad_registration_changes_nothing(table, schema, error, message):
+    table.register("my::own(int a) -> int")(abs)
+    before = dict(table)
     with pytest.raises(error, match=message):
         table.register(schema)(lambda a: a)
-    assert table == standard_operators()
+    assert table == before
 
 
 def test_constructing_from_the_stack():
@@ -237,3 +244,74 @@ def test_a_construction_that_fails_changes_nothing(construct, message):
     with pytest.raises((TypeError, ValueError), match=message):
         construct(stack)
     assert stack == [IValue("a"), IValue(1)]
+
+
+def test_an_embedders_operator_wins_over_a_standard_one(table):
+    table.register("aten::add.int(int a, int b) -> int")(lambda a, b: 1)
+    table.register("aten::sub.mine(int a, int b) -> int")(lambda a, b: 2)
+    table.register("aten::sorted.mine(t[] xs) -> int")(lambda xs: 3)
+    assert (
+        table["aten::add.int"].kernel(0, 0)
+        == resolve(table, "aten::add", "int", "int").kernel(0, 0)
+        == 1
+    )
+    assert call(resolve(table, "aten::sub", "int", "int"), 0, 0) == [2]
+    assert call(resolve(table, "aten::sorted", "int[]"), List[int]()) == [3]
+    assert call(resolve(standard_operators(), "aten::add", "int", "int"), 2, 2) == [4]
+
+
+def test_resolve_gives_a_variadic_operator_its_count(table):
+    assert call(resolve(table, "aten::format", "str", "float", "int"), "{} {}", 1.0, 2) == ["1. 2"]
+    with pytest.raises(TypeError, match="`resolve` it first"):
+        call(table["aten::format"], "a")
+
+
+SAMPLES = {
+    "int": [0, -3, 2**63 - 1],
+    "float": [0.0, float("nan")],
+    "bool": [True],
+    "str": ["\u00e9"],
+}
+
+
+def samples(type):
+    if isinstance(type, ListType):
+        return [List.of(type.element)(samples(type.element))]
+    if isinstance(type, DictType):
+        return [Dict.of(*type.children)({key: 0 for key in samples(type.key) if key == key})]
+    return SAMPLES.get(str(type), [])
+
+
+def test_the_unchecked_source_does_what_the_kernel_does(table):
+    def outcome(function, arguments):
+        try:
+            return repr((function(*(arguments := copy.deepcopy(arguments))), arguments))
+        except (ArithmeticError, LookupError, ValueError, MemoryError) as error:
+            return type(error)
+
+    compared = 0
+    for name, generic in table.items():
+        texts = [re.sub(r"\b(t|t1|t2|k)\b", "int", it.type.ir) for it in generic.schema.arguments]
+        if not generic.schema.variadic_arguments and not re.search(
+            "Enum|tVal|Raise|warn", name + str(texts)
+        ):
+            types, namespace = [*map(parse_type, texts)], {}
+            names = [*"wxyz"[: len(types)]]
+            source = generic.unchecked_source(names, namespace) + (
+                "" if generic.schema.results else " and None or None"
+            )
+            inline = eval(f"lambda {', '.join(names)}: {source}", namespace)
+            for arguments in itertools.product(*map(samples, types)):
+                assert outcome(inline, arguments) == outcome(generic.kernel, arguments), name
+                compared += 1
+    assert compared > 800
+    with pytest.raises(ValueError, match="names of 1 variable"):
+        table["aten::len.t"].unchecked_source(["print(1)"], {})
+
+
+def test_constructing_a_named_tuple():
+    stack, type = [IValue(1), IValue("a")], parse_type("NamedTuple(n : int, s : str)")
+    construct_tuple(stack, 2, type)
+    assert (stack[0].value.n, stack[0].value.s) == (1, "a")
+    with pytest.raises(TypeError, match="expected int, got str"):
+        construct_tuple([IValue("a"), IValue("a")], 2, type)

@@ -1,0 +1,37 @@
+"""How a standard operator is defined: by a function, by a Python expression, or by both."""
+
+from collections.abc import Callable
+from typing import Any, Final, NamedTuple, TypeVar
+
+from ivalue.runtime import Code, code, compile_function
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Definition(NamedTuple):
+    schema: str
+    kernel: Callable[..., Any]
+    inline: Code | None  # the same work as an expression, in which `$a`, `$b`... are the arguments
+
+
+DEFINITIONS: Final[list[Definition]] = []
+
+
+def serves(*schemas: str, inline: str | None = None) -> Callable[[F], F]:
+    """The decorated function is the kernel of these schemas. `inline` may leave out its checks."""
+
+    def define(kernel: F) -> F:
+        expression = None if inline is None else code(inline)
+        DEFINITIONS.extend(Definition(schema, kernel, expression) for schema in schemas)
+        return kernel
+
+    return define
+
+
+def expression(text: str, *schemas: str, **helpers: object) -> None:
+    """The kernel of these schemas is compiled from `text`, in which `{name}` is a helper."""
+    inline = code(text, **helpers)
+    count = max(position + 1 for position, name in enumerate("abcd") if f"${name}" in inline.text)
+    source = f"def kernel({', '.join('abcd'[:count])}, /): return {{result}}"
+    kernel = compile_function(source, result=inline.of(""))
+    DEFINITIONS.extend(Definition(schema, kernel, inline) for schema in schemas)
