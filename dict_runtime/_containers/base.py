@@ -113,14 +113,14 @@ class Container(Typed):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if self._is_ours and attributes_of(self) is None:
-            twin = copy.copy(self)  # test the copy, which no other thread can change
-            if all(map(_SCALARS.passes, twin._as_columns())):
-                return twin
+            twin: Any = copy.copy(self)  # test the copy, which no other thread can change
+            if _SCALARS.passes(twin) and (isinstance(twin, list) or _SCALARS.passes(twin.values())):
+                return twin  # type: ignore[no-any-return]
         recipe: Any = self.__reduce_ex__(4)  # which a subclass may have changed
         make, arguments, *filling = recipe
         twin = memo[id(self)] = make(*copy.deepcopy(arguments, memo))
         copy.deepcopy(_Recipe((lambda: twin, (), *filling)), memo)
-        return twin
+        return twin  # type: ignore[no-any-return]
 
 
 class _Recipe:

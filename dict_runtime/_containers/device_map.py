@@ -61,14 +61,16 @@ def _endpoint(spelling: DeviceLike) -> Device:
     return device
 
 
-@lru_cache(maxsize=4096)
-def _endpoint_cached(spelling: DeviceLike) -> Device:
-    # An exact int or str is its own key in the cache, which is quick, and which True cannot match.
+def _endpoint_if_cacheable(spelling: DeviceLike) -> Device:
+    # To keep other classes out is quicker than `typed=True`, and also keeps True from matching 1.
     if type(spelling) not in (int, str, Device) and not derives_from(
         type(spelling), "torch", "device"
     ):
         raise TypeError
     return _endpoint(spelling)
+
+
+_endpoint_cached: Final[Callable[[Any], Device]] = lru_cache(maxsize=4096)(_endpoint_if_cacheable)
 
 
 class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
@@ -143,7 +145,10 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
     # Reading. A Device that is present is found by `dict` itself, with no call of ours.
 
     def __missing__(self, source: DeviceLike, /) -> Device:
-        target: Device | None = _lookup(self, _find(source))
+        try:
+            target: Device | None = _lookup(self, _endpoint_cached(source))
+        except (TypeError, ValueError):
+            target = _lookup(self, _find(source))
         if target is None:
             raise self._no_such_key(source)
         return target
@@ -180,7 +185,12 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
     # Writing
 
     def __setitem__(self, source: DeviceLike, target: DeviceLike, /) -> None:
-        self._store_checked(dict([self._checked_entry(source, target)]))
+        try:
+            source, target = _endpoint_cached(source), _endpoint_cached(target)
+        except (TypeError, ValueError):  # the full check says what is wrong, and where
+            source, target = self._checked_entry(source, target)
+        if _lookup(self, source) is not target:
+            self._store_checked({source: target})
 
     def setdefault(self, source: DeviceLike, target: DeviceLike, /) -> Device:
         """The target of `source`, which becomes `target` if it has none."""
@@ -216,7 +226,7 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
 
     def _store_checked(self, checked: dict[Any, Any]) -> None:
         """Judge an update by its result, so that one update can swap two targets."""
-        sources = dict(zip(checked.values(), checked))
+        sources = {target: source for source, target in checked.items()}
         if len(sources) < len(checked):
             first, target = next(e for e in checked.items() if sources[e[1]] is not e[0])
             raise _shared_target(first, sources[target], target)

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, Protocol, TypeGuard, TypeVar
 
 from ivalue import InvalidValueError, TypeMismatchError
-from ivalue.runtime import describe
+from ivalue.runtime import describe, from_tokens
 
 K = TypeVar("K")
 V_co = TypeVar("V_co", covariant=True)
@@ -32,9 +32,9 @@ def columns(
     if is_ordinary_dict(entries):
         stored = dict.copy(entries)
         keys, values = list(stored), list(stored.values())
-    elif hasattr(entries, "_shown_keys"):  # a Dict that stores tokens
+    elif getattr(entries, "_stores_tokens", None) is True:
         tokens, values = stored_columns(entries)
-        keys = list(entries._shown_keys(tokens))
+        keys = list(from_tokens(tokens))
     elif hasattr(entries, "keys"):
         keys = list(entries.keys())
         values = [entries[key] for key in keys]

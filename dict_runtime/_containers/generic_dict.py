@@ -6,12 +6,13 @@ from typing import Any, Final, TypeVar, overload
 from dict_runtime._containers.boxed import BoxedView, unbox
 from dict_runtime._containers.entries import columns
 from dict_runtime._containers.keys import takes_boxes
-from ivalue import DictType, IValue, Type, TypeMismatchError
+from ivalue import Device, DictType, IValue, Type, TypeMismatchError, as_type
 from ivalue.runtime import Typed, box, describe
 
 T = TypeVar("T")
 
 _ABSENT: Final = object()
+_PLAIN_KEYS: Final = {as_type(cls): (cls,) for cls in (bool, int, str, Device)}
 
 
 class GenericDict(BoxedView, MutableMapping[IValue, IValue]):
@@ -21,13 +22,15 @@ class GenericDict(BoxedView, MutableMapping[IValue, IValue]):
     checked on reads as well as on writes.
     """
 
-    __slots__ = ("_boxed_keys", "_boxed_values")
+    __slots__ = ("_boxed_keys", "_boxed_values", "_plain_keys")
 
     def __init__(self, storage: dict[Any, Any], /) -> None:
         if not (isinstance(storage, Typed) and isinstance(storage._ivalue_type, DictType)):
             raise TypeMismatchError(f"expected a typed Dict, got {describe(storage)}")
         self._value = storage
         self._boxed_keys, self._boxed_values = map(takes_boxes, storage._ivalue_type.children)
+        # The classes of the keys that need no check, once they are boxed.
+        self._plain_keys = _PLAIN_KEYS.get(storage._ivalue_type.key, ())
 
     @property
     def key_type(self) -> Type:
@@ -40,7 +43,8 @@ class GenericDict(BoxedView, MutableMapping[IValue, IValue]):
         return self._value.value_type  # type: ignore[no-any-return]
 
     def __getitem__(self, key: IValue, /) -> IValue:
-        value = dict.get(self._value, self._stored_key(key), _ABSENT)
+        is_plain = isinstance(key, IValue) and type(key._value) in self._plain_keys
+        value = dict.get(self._value, key._value if is_plain else self._stored_key(key), _ABSENT)
         if value is _ABSENT:
             raise self._value._no_such_key(key)
         return box(value)

@@ -32,7 +32,9 @@ class GenericList(BoxedView, MutableSequence[IValue]):
     @overload
     def __getitem__(self, index: slice, /) -> "GenericList": ...
     def __getitem__(self, index: Any, /) -> Any:
-        return (GenericList if isinstance(index, slice) else box)(self._value[index])
+        if type(index) is slice:
+            return GenericList(self._value[index])
+        return box(list.__getitem__(self._value, index))
 
     @overload
     def __setitem__(self, index: int, value: IValue, /) -> None: ...

@@ -31,6 +31,7 @@ def get(self, key, default=None, /):
 
 class TokenKeys(Translating[Any, Any]):
     __slots__ = ()
+    _stores_tokens = True
 
     @staticmethod
     def readers(key_type: Type) -> dict[str, object]:
@@ -40,18 +41,15 @@ class TokenKeys(Translating[Any, Any]):
         methods = [compile_function(reader, token=token, absent=object()) for reader in _READERS]
         return {method.__name__: method for method in methods} | {"_find_key": staticmethod(find)}
 
-    def _shown_keys(self, stored: Iterable[object]) -> Iterator[Any]:
-        return from_tokens(stored)
-
     def _set_of(self: Any, members: Iterable[object]) -> Set[Any]:
         """A `set` would merge 1 and True, and refuse an array."""
         return self.of(ANY, NONE).fromkeys(members).keys()  # type: ignore[no-any-return]
 
     def __iter__(self) -> Iterator[Any]:
-        return from_tokens(lazily(iter, dict.keys(self)))
+        return from_tokens(lazily(dict.keys(self)))
 
     def __reversed__(self) -> Iterator[Any]:
-        return from_tokens(lazily(reversed, dict.keys(self)))
+        return from_tokens(lazily(dict.keys(self), backwards=True))
 
     def popitem(self, **options: bool) -> tuple[Any, Any]:
         """As for any Dict."""

@@ -6,9 +6,10 @@ They answer as the Dict does: whatever they are compared with is first put in th
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Set, ValuesView
 from itertools import chain
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from dict_runtime._containers.entries import columns
+from ivalue.runtime import from_token, from_tokens
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -18,6 +19,7 @@ class Translating(dict[K, V]):
     """Comes first among the bases of such a Dict, which overrides the hooks that it needs."""
 
     __slots__ = ()
+    _stores_tokens: ClassVar[bool] = False
 
     def _find_key(self, key: Any) -> object:
         """Hook: a key in its stored form. It need not be there, nor be of the key type."""
@@ -26,10 +28,6 @@ class Translating(dict[K, V]):
     def _find_value(self, value: Any) -> object:
         """Hook: a value in its stored form."""
         return value
-
-    def _shown_keys(self, stored: Iterable[object]) -> Iterator[Any]:
-        """Hook: stored keys as callers see them."""
-        return iter(stored)
 
     def _set_of(self, members: Iterable[object]) -> Set[Any]:
         """Hook: the result of an operation on sets."""
@@ -57,9 +55,9 @@ class Translating(dict[K, V]):
         return not self == other
 
 
-def lazily(direction: Callable[[Any], Iterator[Any]], view: Iterable[Any]) -> Iterator[Any]:
+def lazily(view: Any, backwards: bool = False) -> Iterator[Any]:
     """An iterator that starts at its first step, so that no thread can write between the two."""
-    return chain.from_iterable(map(direction, [view]))
+    return chain.from_iterable(map(reversed, [view])) if backwards else chain(view)
 
 
 class _View:
@@ -70,14 +68,14 @@ class _View:
     def mapping(self) -> MappingProxyType[Any, Any]:
         return MappingProxyType(self._mapping)
 
-    def _iterate(self, direction: Callable[[Any], Iterator[Any]]) -> Iterator[Any]:
+    def _iterate(self, backwards: bool) -> Iterator[Any]:
         raise NotImplementedError
 
     def __iter__(self) -> Iterator[Any]:
-        return self._iterate(iter)
+        return self._iterate(False)
 
     def __reversed__(self) -> Iterator[Any]:
-        return self._iterate(reversed)
+        return self._iterate(True)
 
     def __repr__(self) -> str:
         return f"dict_{type(self).__name__.lower()}({list(self)})"
@@ -129,10 +127,10 @@ class Keys(_SetView, KeysView[Any]):
         return self._mapping._find_key(key)
 
     def _shown(self, stored: Iterable[Any]) -> Iterator[Any]:
-        return self._mapping._shown_keys(stored)  # type: ignore[no-any-return]
+        return from_tokens(stored) if self._mapping._stores_tokens else iter(stored)
 
-    def _iterate(self, direction: Callable[[Any], Iterator[Any]]) -> Iterator[Any]:
-        return self._shown(lazily(direction, self._stored()))
+    def _iterate(self, backwards: bool) -> Iterator[Any]:
+        return self._shown(lazily(self._stored(), backwards))
 
 
 class Items(_SetView, ItemsView[Any, Any]):
@@ -151,11 +149,18 @@ class Items(_SetView, ItemsView[Any, Any]):
 
     def _shown(self, stored: Iterable[Any]) -> Iterator[Any]:
         for item in stored:
-            yield (*self._mapping._shown_keys(item[:1]), item[1]) if _is_pair(item) else item
+            is_token = self._mapping._stores_tokens and _is_pair(item)
+            yield (from_token(item[0]), item[1]) if is_token else item
 
-    def _iterate(self, direction: Callable[[Any], Iterator[Any]]) -> Iterator[Any]:
-        keys = self._mapping._shown_keys(lazily(direction, dict.keys(self._mapping)))
-        return zip(keys, lazily(direction, dict.values(self._mapping)))
+    def _iterate(self, backwards: bool) -> Iterator[Any]:
+        mapping = self._mapping
+        if not mapping._stores_tokens:
+            return lazily(dict.items(mapping), backwards)
+        keys, values = (
+            lazily(dict.keys(mapping), backwards),
+            lazily(dict.values(mapping), backwards),
+        )
+        return zip(from_tokens(keys), values)
 
 
 class Values(_View, ValuesView[Any]):
@@ -164,8 +169,8 @@ class Values(_View, ValuesView[Any]):
     def __contains__(self, value: object) -> bool:
         return self._mapping._find_value(value) in list(self)
 
-    def _iterate(self, direction: Callable[[Any], Iterator[Any]]) -> Iterator[Any]:
-        return lazily(direction, dict.values(self._mapping))
+    def _iterate(self, backwards: bool) -> Iterator[Any]:
+        return lazily(dict.values(self._mapping), backwards)
 
 
 def _is_pair(item: object) -> bool:

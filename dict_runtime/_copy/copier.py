@@ -164,7 +164,7 @@ class Copier:
 
 def memoised(step: Step, target: Type) -> Step:
     """`step`, run once for each container. Where `target` allows a cycle, it also looks for one."""
-    return (level if target.contains(_is_open_ended) else once)(step, job=target)
+    return (level if target.contains(is_open_ended) else once)(step, job=target)
 
 
 @lru_cache(maxsize=1024)
@@ -240,7 +240,7 @@ def _is_instance_type(cls: type, target: Type) -> bool:
     return isinstance(target, OpaqueType) and issubclass(cls, target.cls)
 
 
-def _is_open_ended(part: Type) -> bool:
+def is_open_ended(part: Type) -> bool:
     """Whether a value of this type may nest to any depth, or contain itself."""
     return part is ANY or isinstance(part, OpaqueType)
 

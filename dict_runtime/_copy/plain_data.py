@@ -9,7 +9,7 @@ from typing import Any, Final, TypeVar, overload
 from typing_extensions import TypeForm
 
 from dict_runtime._containers import Container
-from dict_runtime._copy.copier import UNTYPED, Copier, memoised
+from dict_runtime._copy.copier import UNTYPED, Copier, is_open_ended, memoised
 from dict_runtime._copy.steps import Plan, dict_step, list_step, tuple_step
 from ivalue import (
     Device,
@@ -107,7 +107,10 @@ class DataWriter(Copier):
             step = tuple_step(known, [*map(self.plan, known.members)], list)
         else:
             step = list_step(list, self.plan(known.children[0]))
-        return memoised(step, known)
+        # JSON shares nothing, so a copy is remembered only to bound the work of a deep value.
+        is_flat = all(part in _JSON_SCALARS for it in known.children for part in alternatives(it))
+        is_fixed = isinstance(known, TupleType) and not known.contains(is_open_ended)
+        return step if is_flat or is_fixed else memoised(step, known)
 
 
 class _Reader(Copier):

@@ -32,6 +32,7 @@ _NOTHING: Final = Checker(id)  # whose guard is never true
 
 _COPY_SEQUENCE: Final = """
 def copy_sequence(value, walk):
+    {start}
     copies = []
     try:
         {append_copies}
@@ -58,6 +59,7 @@ _FINISH: Final[dict[type, Code]] = {
         "return tuple(copies) if type(value) is tuple else {f}(value, copies)", f=tuple_like
     ),
 }
+_PASS: Final = code("pass")
 _FINISH_TYPED: Final = "made = {new}({cls}); {fill}(made, copies); return made"
 
 
@@ -80,7 +82,8 @@ def list_step(cls: type, members: Plan) -> Step:
     """Makes a `cls`, which is `list`, `tuple` or a `List[T]`."""
     finish = code(_FINISH_TYPED, new=list.__new__, cls=cls, fill=list.extend)
     loop = code("for member in value: copies.append({it})", it=members.copy_of.of("member"))
-    return _compile(_COPY_SEQUENCE, append_copies=loop, finish=_FINISH.get(cls, finish))
+    finish = _FINISH.get(cls, finish)
+    return _compile(_COPY_SEQUENCE, start=_PASS, append_copies=loop, finish=finish)
 
 
 def tuple_step(target: TupleType, members: list[Plan], cls: type = tuple) -> Step:
@@ -89,15 +92,9 @@ def tuple_step(target: TupleType, members: list[Plan], cls: type = tuple) -> Ste
         code("copies.append({it})", it=plan.copy_of.of(f"value[{position}]"))
         for position, plan in enumerate(members)
     ]
-    lines = join("; ", [code("pass"), *appends])
-    copy_members = _compile(_COPY_SEQUENCE, append_copies=lines, finish=_FINISH[cls])
-
-    def copy_tuple(value: tuple[object, ...], walk: Walk) -> Any:
-        if len(value) != len(members):
-            raise mismatch(target, value)
-        return copy_members(value, walk)
-
-    return copy_tuple
+    test = f"if len(value) != {len(members)}: raise {{mismatch}}({{target}}, value)"
+    start, lines = code(test, mismatch=mismatch, target=target), join("; ", appends or [_PASS])
+    return _compile(_COPY_SEQUENCE, start=start, append_copies=lines, finish=_FINISH[cls])
 
 
 def dict_step(source: Any, cls: Any, keys: Plan, values: Plan) -> Step:

@@ -86,6 +86,9 @@ def _calling(function: Any, schema: Schema) -> Kernel:
     result = results[0] if len(results) == 1 else TupleType(tuple(results)) if results else NONE
     is_ours = not result.contains(lambda part: part is DEVICE or _is_container(part))
 
+    if is_ours and not (keywords or foreign):
+        return function  # type: ignore[no-any-return]
+
     def kernel(*given: object) -> object:
         arguments = list(given)
         for position in foreign:

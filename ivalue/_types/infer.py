@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+from itertools import islice
 from typing import Any, Final
 
 from ivalue._check.rules import checker
@@ -22,6 +23,7 @@ from ivalue._types.model import (
 )
 from ivalue._variants import Box, Tag, classify_class
 
+_FEW: Final = 4  # members, for which a test is not worth compiling
 _MOST_LENGTHS: Final = 3  # of tuples in one union; with more, they become `Tuple[T, ...]`
 _MOST_COMPARED: Final = 32  # types that are each compared with all the others
 
@@ -71,31 +73,40 @@ def covers(wide: Type, narrow: Type) -> bool:
 @level
 def _container_type(container: Any, walk: Walk) -> Type:
     if isinstance(container, tuple):
-        return TupleType(tuple(each(type_of, container, None, walk)))
+        return _tuple_type(tuple(each(type_of, container, None, walk)))
     if isinstance(container, list):
-        return ListType(_member_type(container, None, walk), True)
+        return _plain_type(_member_type(container, None, walk))
     keys, values = container.keys(), container.values()
-    return DictType(_member_type(keys, None, walk), _member_type(values, keys, walk), True)
+    return _plain_type(_member_type(keys, None, walk), _member_type(values, keys, walk))
+
+
+_tuple_type: Final = lru_cache(maxsize=1024)(TupleType)
+
+
+@lru_cache(maxsize=1024)
+def _plain_type(first: Type, second: Type | None = None) -> Type:
+    return DictType(first, second, plain=True) if second else ListType(first, plain=True)
 
 
 def _member_type(values: Collection[Any], keys: Iterable[Any] | None, walk: Walk) -> Type:
     if common := _common_to_classes(frozenset(map(type, values))):
         return common
-    types: set[Type] = set()
-    is_covered: Callable[[Collection[Any]], bool] | None = None
+    if len(values) <= _FEW:
+        return _common_to(frozenset(each(type_of, values, keys, walk)))
+    # Records are mostly alike, and to test that one fits a type is far quicker than to infer it.
+    met = set(each(type_of, islice(values, 1), keys, walk))
+    are_covered = _covering_test(frozenset(met))
 
     def add(value: object) -> None:
-        # Records are mostly alike, and to test that one fits is far quicker than to infer it.
-        nonlocal is_covered
-        if is_covered and is_covered((value,)):
-            return
-        if (found := type_of(value, walk)) not in types:
-            types.add(found)
-            if len(types) <= _MOST_COMPARED and len(values) > 4:
-                is_covered = _covering_test(frozenset(types))
+        nonlocal are_covered
+        if not are_covered((value,)) and (found := type_of(value, walk)) not in met:
+            met.add(found)
+            if len(met) <= _MOST_COMPARED:
+                are_covered = _covering_test(frozenset(met))
 
-    each(add, values, keys)
-    return _common_to(frozenset(types))
+    if not are_covered(values):
+        each(add, values, keys)
+    return _common_to(frozenset(met))
 
 
 @lru_cache(maxsize=1024)

@@ -3,22 +3,22 @@
 import sys
 
 from tests.benchmarks import clusters, containers, copies, operators, values
-from tests.benchmarks.harness import SIZES, report
+from tests.benchmarks.harness import SIZES, report, summary
 
 PARTS = {
     "Dict, by key type": containers.by_key_type,
     "Dict, by value type": containers.by_value_type,
     "Other methods of Dict[str, int]": containers.other_methods,
     "List[int]": containers.lists,
-    "Deep copies": copies.deep_copies,
-    "Plain data": copies.plain_data,
+    "Deep copies (up to 100,000)": copies.deep_copies,
+    "Plain data (up to 100,000)": copies.plain_data,
     "Files": copies.files,
     "With torch": copies.with_torch,
     "DeviceMap": containers.device_maps,
     "Single values": values.single_values,
     "Fingerprints": values.fingerprints,
     "Boxed operators": operators.boxed,
-    "Dict programs, in the example interpreter": operators.programs,
+    "Dict programs, in the example interpreter (up to 100,000)": operators.programs,
     "Cluster": clusters.clusters,
     "Whole processes": clusters.commands,
 }
@@ -28,4 +28,5 @@ print("|---|---|" + "--:|" * 5)
 for title, cases in PARTS.items():
     if any(word.lower() in title.lower() for word in sys.argv[1:] or [""]):
         report(title, cases())
+summary()
 clusters.memory()

@@ -57,7 +57,7 @@ def clusters():
             ("`device_maps`", "c.device_maps('w0')"),
             ("`reverse_device_maps`", "c.reverse_device_maps('w0')"),
             ("`route`", "c.route('w0', 'w1', 3)"),
-            ("`rpc_options`", "c.rpc_options('w0')"),
+            ("`rpc_options`, again", "c.rpc_options('w0')"),
             ("`to_dict`", "c.to_dict()"),
             ("`from_dict`", "Cluster.from_dict(data)"),
             ("pickle and load", "pickle.loads(pickle.dumps(c))"),
@@ -69,7 +69,11 @@ def clusters():
                 order = rng.sample(range(8), 8)
                 row[peer] = {source: GPUS[target] for source, target in zip(GPUS, order)}
                 mixed.connect(name, peer, dict(enumerate(order)))
-        contenders = {"ours": ("c.check()", {"c": mixed}), "torch": validation(names, maps)}
+        # Any call that may change the plan makes it forget its last check.
+        contenders = {
+            "ours": ("c.ring([]); c.check()", {"c": mixed}),
+            "torch": validation(names, maps),
+        }
         yield Case(
             "a random map on each link: `check`", size, contenders, target=5 if count > 3 else None
         )

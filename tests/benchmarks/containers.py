@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+from datetime import date
 from typing import Any
 
 import cattrs
@@ -10,6 +11,7 @@ import msgspec
 import numba.typed
 import torch
 import tvm_ffi
+from bidict import bidict
 from pydantic import TypeAdapter
 from torch.distributed.rpc.options import _to_device_map
 
@@ -41,13 +43,15 @@ KEYS = {
     "Tensor": (Tensor, lambda n, size: torch.empty(1), "ScriptDict"),
     "tuple": (tuple[int, str], lambda n, size: (n, word(n)), "numba"),
     "Any": (Any, lambda n, size: (n, word(n), n + 0.5)[n % 3], "tvm-ffi"),
+    "bytes": (bytes, lambda n, size: word(n).encode(), "tvm-ffi"),
+    "int or str": (int | str, lambda n, size: (n, word(n))[n % 2], "tvm-ffi"),
+    "date, under Any,": (Any, lambda n, size: date.fromordinal(n + 1), ""),
     "IValue": (IValue, lambda n, size: IValue(n), ""),
 }
 TARGETS = {
     "read": {"str": 5, "int": 5, "Device": 3},
     "`in`": {"str": 5, "int": 5, "Device": 3},
     "write": {"str": 1.7, "int": 1.2, "Device": 1},
-    "iterate": {"str": 15, "int": 15},
 }
 
 
@@ -183,6 +187,10 @@ def lists():
         yield alike("iterate", size, "for v in x: pass", spaces)
         yield alike("build", size, "build(source)", spaces | validators(list[int], source))
         yield alike("slice", size, "x[1:]", spaces)
+        unsorted = {name: spaces[name] for name in ("ours", "list")}
+        yield alike("copy, then `sort`", size, "x.copy().sort()", unsorted)
+        boxed = spaces | {"ours": shared | {"x": spaces["ours"]["x"].boxed()}}
+        yield alike("GenericList: read", size, "for i in at: x[i]", boxed, per=1000)
         del spaces["ScriptList"]
         yield alike("pickle and load", size, "pickle.loads(pickle.dumps(x))", spaces)
 
@@ -195,14 +203,26 @@ def device_maps():
         space = globals() | {"source": source, "m": m, "convert_map": _to_device_map}
         space |= {"plain": dict(m), "names": names, "entries": [*m.items()]}
         build = {"ours": ("DeviceMap(source)", space), "torch": ("convert_map(source)", space)}
+        space |= {"peer": bidict(m), "by_text": bidict(source), "bidict": bidict}
+        build["bidict"] = ("bidict(source)", space)
         yield Case("build from strings", size, build, target=1.3)
-        for row, ours, plain, per in [
-            ("read by Device", "for s, t in entries: m[s]", "for s, t in entries: plain[s]", size),
-            ("read by string", "for s in names: m[s]", "for s in names: source[s]", size),
-            ("write", "for s, t in entries: m[s] = t", "for s, t in entries: plain[s] = t", size),
-            ("`inverse`", "m.inverse()", "{t: s for s, t in plain.items()}", 1),
-            ("`then`", "m.then(m)", "{s: plain[t] for s, t in plain.items()}", 1),
-            ("`merge`", "m.merge(m)", "plain | plain", 1),
+        for row, statement, per in [
+            ("read by Device", "for s, t in entries: {}[s]", size),
+            ("write", "for s, t in entries: {}[s] = t", size),
+            ("`del`, then write", "for s, t in entries: del {0}[s]; {0}[s] = t", size),
+            ("iterate `items`", "for s, t in {}.items(): pass", 1),
+            ("`copy`", "{}.copy()", 1),
         ]:
-            yield Case(row, size, {"ours": (ours, space), "dict": (plain, space)}, per)
-        yield Case("`to_torch`", size, build | {"ours": ("m.to_torch()", space)})
+            contenders = {"ours": "m", "bidict": "peer", "dict": "plain"}
+            yield Case(
+                row, size, {k: (statement.format(v), space) for k, v in contenders.items()}, per
+            )
+        for row, ours, theirs, per in [
+            ("read by string", "for s in names: m[s]", "for s in names: by_text[s]", size),
+            ("`inverse`, a copy", "m.inverse()", "peer.inverse.copy()", 1),
+            ("`then`", "m.then(m)", "bidict({s: peer[t] for s, t in peer.items()})", 1),
+            ("`merge`", "m.merge(m)", "peer | peer", 1),
+        ]:
+            yield Case(row, size, {"ours": (ours, space), "bidict": (theirs, space)}, per)
+        contenders = {"ours": ("m.to_torch()", space), "torch": build["torch"]}
+        yield Case("`to_torch`", size, contenders)

@@ -117,7 +117,15 @@ def files():
         for name, elements in [("64 bytes", 16), ("256 kB", 65_536)]:
             for size in SIZES[:2]:
                 state = OrderedDict((word(n), torch.rand(elements)) for n in range(size))
-                savers = {"ours": call(save, state, ours), "torch": call(torch.save, state, theirs)}
+                savers = {
+                    "ours": call(anew, save, state, ours),
+                    "torch": call(anew, torch.save, state, theirs),
+                }
                 yield Case(f"`save`, tensors of {name}", size, savers, target=1 / 1.5)
                 loaders = {"ours": call(load, ours), "torch": call(torch.load, theirs)}
                 yield Case(f"`load`, tensors of {name}", size, loaders, target=1 / 1.5)
+
+
+def anew(save, value, path):
+    path.unlink(missing_ok=True)
+    save(value, path)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 SIZES = (8, 1000, 1_000_000)
 LIMITS = ("dict", "list")  # not peers: they check nothing
+IN_PYTHON = ("bidict", "cattrs", "dask", "joblib", "tree_map_only")
+RESULTS = []  # for each cell that has a peer: its row, its size, and its ratio to each peer
 
 
 class Case(NamedTuple):
@@ -53,6 +55,9 @@ def report(title, cases):
         ours = times.pop("ours")
         peers = {name: time for name, time in times.items() if name not in LIMITS}
         cell = duration(ours)
+        if peers:
+            ratios = {name: time / ours for name, time in peers.items()}
+            RESULTS.append((f"{title}: {case.row}", case.size, ratios))
         if times:
             rival = min(peers or times, key=times.get)
             rivals[case.row][rival] = None
@@ -74,6 +79,20 @@ def report(title, cases):
             "|", " | ".join([*columns, limits.get(row, ""), targets.get(row, "")]), "|", flush=True
         )
     gc.collect()
+
+
+def summary():
+    ratios = [min(by_peer.values()) for _, _, by_peer in RESULTS]
+    ahead, behind = sum(ratio >= 2 for ratio in ratios), sum(ratio < 1 for ratio in ratios)
+    print(f"\nOf {len(ratios)} ratios to the fastest peer, {ahead} reach 2x and {behind} lose.")
+    in_python = [
+        (ratio, peer, row, size)
+        for row, size, by_peer in RESULTS
+        for peer, ratio in by_peer.items()
+        if peer in IN_PYTHON
+    ]
+    for ratio, peer, row, size in sorted(in_python)[:1]:
+        print(f"The lowest to a peer in Python is {figure(ratio)}x of {peer}: {row}, {size:,}.")
 
 
 def alike(row, size, statement, namespaces, **options):

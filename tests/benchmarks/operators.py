@@ -3,7 +3,7 @@
 import torch
 
 from dict_runtime import Dict, IValue
-from dict_runtime.ops import standard_operators
+from dict_runtime.ops import standard_operators, torch_operators
 from docs.examples.interpreter import load
 from ivalue import as_type
 from tests.benchmarks.containers import rng, word
@@ -109,6 +109,13 @@ def boxed():
     yield Case(
         "`resolve`, first time", SIZES[0], {"ours": ("new().resolve('aten::get', types)", space)}
     )
+    tensor = torch.ones(2)
+    relu = {"op": torch_operators()["aten::relu"], "stack": [IValue(tensor)]}
+    contenders = {
+        "ours": ("op(stack.copy())", relu),
+        "torch.ops": call(torch.ops.aten.relu.default, tensor),
+    }
+    yield Case("`aten::relu`, which runs torch.ops", SIZES[0], contenders)
     yield Case("`resolve`, again", SIZES[0], {"ours": ("table.resolve('aten::get', types)", space)})
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+from dataclasses import dataclass
 
 import joblib
 import numpy as np
@@ -18,16 +19,24 @@ SPACE = vars(ivalue) | {"Dict": Dict, "List": List, "torch": torch, "tvm_ffi": t
 rng = random.Random(6)
 
 
+@dataclass
+class Item:
+    id: int
+    name: str
+
+
 def single_values():
     space = SPACE | {"d": ivalue.Device(0), "t": torch.device("cuda:0"), "v": ivalue.IValue(7)}
     space |= {"x": torch.ones(1), "one": ivalue.as_type(int), "other": ivalue.as_type(int | None)}
     space |= {"torch_one": torch._C.IntType.get(), "torch_other": torch._C.OptionalType.ofTensor()}
+    space |= {"cpu": ivalue.Device("cpu"), "torch_cpu": torch.device("cpu")}
     for row, ours, theirs, target in [
         ('`Device("cuda:0")`', "Device('cuda:0')", "torch.device('cuda:0')", 1.6),
         ('`Device("cuda", 0)`', "Device('cuda', 0)", "torch.device('cuda', 0)", None),
         ("`Device.parse`", "Device.parse('cuda:0')", "torch.device('cuda:0')", None),
         ("`str` of a Device", "str(d)", "str(t)", None),
         ("`==` of Devices", "d == d", "t == t", None),
+        ("`x.to(device)`", "x.to(cpu)", "x.to(torch_cpu)", None),
         ("`is_subtype_of`", "one.is_subtype_of(other)", "torch_one.isSubtypeOf(torch_other)", None),
         ("`parse_type`, seen before", "parse_type('Dict(str, int[])')", None, None),
         ("`Dict[str, int]`", "Dict[str, int]", None, None),
@@ -71,6 +80,8 @@ def fingerprints():
             ragged = [[*range(rng.randrange(30))] for _ in range(size)]
             yield case("list of lists of 0 to 29 ints", size, ragged)
             yield case("list of dicts", size, [{"id": n, "name": word(n)} for n in range(size)])
+            yield case("list of dataclasses", size, [Item(n, word(n)) for n in range(size)])
+            yield case("set of strings", size, {word(n) for n in range(size)})
             yield case("list of nested tuples", size, [(n, (n, word(n))) for n in range(size)])
         yield case("dict of str to int", size, {word(n): n for n in range(size)}, 2)
     yield case("dict of 100,000", SIZES[2], {word(n): n for n in range(100_000)}, 2)
