@@ -5,29 +5,21 @@ from contextlib import contextmanager
 from functools import cache
 from os import PathLike, fspath
 from types import MappingProxyType
-from typing import Any, NamedTuple, Self, overload
+from typing import Any, Self, overload
 
-from dict_runtime._containers import CPU, DeviceMap, Entries, Written, endpoint
-from dict_runtime.rpc._checks import device_fault, link_problems, plan_problems, worker_problems
+from dict_runtime._containers import CPU, DeviceMap, Entries, Written
+from dict_runtime.rpc._checks import link_problems, plan_problems, worker_problems
 from dict_runtime.rpc._errors import ClusterError, ClusterFileError
 from dict_runtime.rpc._launch import own_name, require_fit
 from dict_runtime.rpc._link import DERIVED, Link
 from dict_runtime.rpc._names import label, plural
 from dict_runtime.rpc._plan import Direction, Plan
 from dict_runtime.rpc._problems import Problem, report
+from dict_runtime.rpc._route import Route, follow
 from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker, replicas
 from dict_runtime.rpc._write import write_plan
-from ivalue import Device, DeviceLike, Error, NotFoundError, TypeMismatchError
+from ivalue import DeviceLike, Error, NotFoundError, TypeMismatchError
 from ivalue.runtime import describe, did_you_mean, require, show
-
-
-class Route(NamedTuple):
-    """Where a tensor goes in one call."""
-
-    lands: Device
-    """The receiver's device on which the request's tensor lands."""
-    reply: Device
-    """The sender's device on which a reply from that device lands."""
 
 
 class Cluster:
@@ -190,24 +182,11 @@ class Cluster:
         """
         ends = {name: self._worker(name) for name in (sender, receiver)}
         link = self._plan.links().get(sender, {}).get(receiver)
-        entries, place = DeviceMap(), f"{label(sender)} -> {label(receiver)}"
+        entries = None
         if link:
             _raise_any(worker_problems(ends) + link_problems(ends, {sender: {receiver: link}}))
-            entries = self._resolve({sender: {receiver: link}})[sender, receiver]
-
-        def across(entries: DeviceMap, name: str, source: Device, what: str, fix: str) -> Device:
-            if source not in ends[name].usable:
-                fault = device_fault(source, ends[name])
-                raise ClusterError(f"{label(name)} {fault.predicate}; {fault.fix}")
-            if source not in entries and source is not CPU:
-                lack = f"the link {place} has no entry" if link else f"there is no link {place}"
-                raise ClusterError(f"{lack} for {what} {source}; {fix}")
-            return entries.get(source, CPU)  # an unmapped CPU tensor stays on the CPU
-
-        lands = across(entries, sender, endpoint(device), "a tensor on", "add one")
-        start = lands if reply_from is None else endpoint(reply_from)
-        fix = "reply from the CPU or from one of the map's targets"
-        return Route(lands, across(entries.inverse(), receiver, start, "a reply from", fix))
+            entries = link.resolve(ends[sender], ends[receiver])
+        return follow(ends, sender, receiver, entries, device, reply_from)
 
     def init_rpc(self, *, rank: int | None = None, **options: Any) -> str:
         """Start RPC as the worker that has this process's rank, and return that worker's name.
