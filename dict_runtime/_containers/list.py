@@ -14,9 +14,7 @@ from ivalue.runtime import Checker, checker, compile_function, path_step
 T = TypeVar("T")
 
 # The hottest paths, compiled for each class with its guard in line.
-#
-# torch.compile follows a method of `list` only through `super()`, which is slower on Python 3.11.
-# It takes a direct `list.__getitem__` or `list.__setitem__` for a TypeError, so those try both.
+# Here and below, a method of `list` is called through `super()`, the one way torch.compile follows.
 _APPEND: Final = """
 def append(self, value, /):
     "Append `value`."
@@ -25,10 +23,7 @@ def append(self, value, /):
 _SETITEM: Final = """
 def __setitem__(self, index, value, /):
     if type(index) is int and {fits}:
-        try:
-            return list.__setitem__(self, index, value)
-        except TypeError:
-            pass
+        return super({List}, self).__setitem__(index, value)
     {List}.__setitem__(self, index, value)
 """
 
@@ -123,10 +118,7 @@ class List(Container, list[T]):
     @overload
     def __getitem__(self, index: slice, /) -> Self: ...
     def __getitem__(self, index: Any, /) -> Any:
-        try:
-            found = list.__getitem__(self, index)
-        except TypeError:  # perhaps only under torch.compile
-            found = super().__getitem__(index)
+        found = super().__getitem__(index)
         return self._with_members(found) if type(index) is slice else found
 
     def copy(self) -> Self:
