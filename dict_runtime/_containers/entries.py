@@ -49,9 +49,9 @@ def columns(
 def stored_columns(entries: dict[Any, Any]) -> tuple[list[Any], list[Any]]:
     """The keys and the values as they are stored, where `dict.copy` would ask `__iter__`."""
     while True:
-        with suppress(RuntimeError):  # another thread wrote after the iterators were made
-            both = list(chain(dict.__iter__(entries), iter(dict.values(entries))))
-            return both[: len(both) // 2], both[len(both) // 2 :]
+        with suppress(RuntimeError):  # another thread wrote meanwhile
+            both = list(chain.from_iterable(dict.items(entries)))
+            return both[::2], both[1::2]
 
 
 def _split_pairs(pairs: Any) -> tuple[list[Any], list[Any]]:

@@ -4,7 +4,8 @@ They answer as the Dict does: whatever they are compared with is first put in th
 """
 
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Set, ValuesView
-from itertools import chain
+from itertools import chain, tee
+from operator import itemgetter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -153,14 +154,12 @@ class Items(_SetView, ItemsView[Any, Any]):
             yield (from_token(item[0]), item[1]) if is_token else item
 
     def _iterate(self, backwards: bool) -> Iterator[Any]:
-        mapping = self._mapping
-        if not mapping._stores_tokens:
-            return lazily(dict.items(mapping), backwards)
-        keys, values = (
-            lazily(dict.keys(mapping), backwards),
-            lazily(dict.values(mapping), backwards),
-        )
-        return zip(from_tokens(keys), values)
+        entries = lazily(self._stored(), backwards)
+        if not self._mapping._stores_tokens:
+            return entries
+        # One pass over the storage, so that a key keeps its own value whatever other threads do.
+        keys, values = tee(entries)
+        return zip(from_tokens(map(itemgetter(0), keys)), map(itemgetter(1), values))
 
 
 class Values(_View, ValuesView[Any]):

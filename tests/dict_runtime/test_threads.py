@@ -111,53 +111,21 @@ def race(container, write, call):
     return errors
 
 
-DICT_CALLS = [
-    *[
-        "repr(d)",
-        "list(d)",
-        "list(d.keys())",
-        "list(d.values())",
-        "list(reversed(d))",
-        "d.copy()",
-        "d==d",
-        "d!={}",
-    ],
-    *[
-        "d|d",
-        "{}|d",
-        "copy.copy(d)",
-        "type(d)(d)",
-        "d.update(d)",
-        "d.fromkeys(d,0).copy()",
-        "len(d)",
-        "d.get(1)",
-    ],
-    *[
-        "d.keys()&{1}",
-        "d.keys()|d.keys()",
-        "d.keys()-{1}",
-        "d.pop(1,0)",
-        "d.setdefault(1,1)",
-        "d.clear()",
-    ],
-    "1 in d.values(), (1, 1) in d.items(), 1 in d",
-]
-LIST_CALLS = [
-    *[
-        "repr(d)",
-        "list(d)",
-        "d.copy()",
-        "d[:]",
-        "d+d",
-        "d*2",
-        "d==d",
-        "d.sort()",
-        "d.reverse()",
-        "d.count(1)",
-        "type(d)(d)",
-    ],
-    *["d.insert(0,1)", "d.extend([1])", "d.clear()", "copy.copy(d)"],
-]
+DICT_CALLS = """
+    repr(d) d.copy() d==d d!={} d|d {}|d copy.copy(d) type(d)(d) d.update(d) len(d) d.get(1)
+    d.pop(1,0) d.setdefault(1,1) d.clear() d.__contains__(1)
+""".split()  # noqa: SIM905
+ITERATING_CALLS = """
+    list(d) list(d.keys()) list(d.values()) list(reversed(d)) d.fromkeys(d,0).copy()
+    d.keys()&{1} d.keys()|d.keys() d.keys()-{1} d.values().__contains__(1)
+""".split()  # noqa: SIM905
+LIST_CALLS = """
+    repr(d) list(d) d.copy() d[:] d+d d*2 d==d d.sort() d.reverse() d.count(1) type(d)(d)
+    d.insert(0,1) d.extend([1]) d.clear() copy.copy(d)
+""".split()  # noqa: SIM905
+
+# Without the GIL an iterator can meet a write, on a plain dict too.
+WHILE_ITERATING = set() if getattr(sys, "_is_gil_enabled", lambda: True)() else {RuntimeError}
 
 
 def write_an_entry(d, turn):
@@ -176,11 +144,22 @@ def write_a_member(xs, turn):
 def test_a_method_is_as_safe_as_the_builtins(cls):
     is_list = issubclass(cls, list)
     write = write_a_member if is_list else write_an_entry
-    for text in (LIST_CALLS if is_list else DICT_CALLS) + ["pickle.dumps(d), copy.deepcopy(d)"]:
+    texts = LIST_CALLS if is_list else [*DICT_CALLS, *ITERATING_CALLS, "(1, 1) in d.items()"]
+    for text in [*texts, "pickle.dumps(d), copy.deepcopy(d)"]:
+        allowed = WHILE_ITERATING if text in ITERATING_CALLS else set()
         if cls is DeviceMap:
             text = text.replace("d.fromkeys(d,0).copy()", "d.inverse(), d.merge(d)")
         call = eval(f"lambda d: ({text})", {"copy": copy, "pickle": pickle})
-        assert race(cls(), write, call) <= race([] if is_list else {}, write, call), text
+        allowed = allowed | race([] if is_list else {}, write, call)
+        assert race(cls(), write, call) <= allowed, text
+
+
+@pytest.mark.parametrize("cls", [Dict[int, int], Dict[Any, int], DeviceMap], ids=str)
+def test_a_key_keeps_its_own_value_while_another_thread_writes(cls):
+    def call(d):
+        assert all(key == value for key, value in [*d.copy().items(), *list(d.items())])
+
+    assert AssertionError not in race(cls(), write_an_entry, call)
 
 
 @pytest.mark.parametrize("key_type", [int, Any])
@@ -189,7 +168,7 @@ def test_a_boxed_view_is_as_safe(key_type):
         g = d.boxed()
         return list(g), list(g.values()), list(g.items()), g.pop(IValue(5), None), g == g
 
-    assert not race(Dict[key_type, int](), write_an_entry, call)
+    assert race(Dict[key_type, int](), write_an_entry, call) <= WHILE_ITERATING
 
 
 def test_a_sort_loses_no_append():
