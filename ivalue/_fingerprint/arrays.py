@@ -1,7 +1,6 @@
 """What a tensor holds, read alike from torch, NumPy and other speakers of DLPack."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 from ivalue._device.device import Device
@@ -73,8 +72,9 @@ def dtype_name(value: Any) -> str | None:
     if derives_from(type(value), "numpy", "dtype"):
         return ">" * value.str.startswith(">") + _numpy_dtype_name(value)  # type: ignore[no-any-return]
     if isinstance(value, type) and derives_from(value, "numpy", "generic"):
-        with suppress(TypeError):  # an abstract class, such as `numpy.floating`
-            return _numpy_dtype_name(require("numpy").dtype(value))
+        numpy = require("numpy")
+        if value in numpy.sctypeDict.values():  # which has no abstract class, such as `floating`
+            return _numpy_dtype_name(numpy.dtype(value))
     return None
 
 

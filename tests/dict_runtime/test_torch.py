@@ -111,7 +111,10 @@ def test_a_cycle_is_refused(cross):
 def test_a_foreign_array_is_shared_only_where_that_is_safe():
     class Foreign:
         def __init__(self, array):
-            self.__dlpack__ = array.__dlpack__
+            self.array = array
+
+        def __dlpack__(self, **options):
+            return self.array.__dlpack__(**options)
 
         def __dlpack_device__(self):
             return 1, 0

@@ -220,8 +220,10 @@ def test_torchs_lazy_views_and_gradients():
 def test_any_speaker_of_dlpack_is_read():
     class Foreign:
         array = np.arange(3)
-        __dlpack__ = staticmethod(array.__dlpack__)
         __dlpack_device__ = staticmethod(array.__dlpack_device__)
+
+        def __dlpack__(self, **options):
+            return self.array.__dlpack__(**options)
 
     assert fingerprint(Foreign()) == fingerprint(np.arange(3))
 
