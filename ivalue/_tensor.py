@@ -1,8 +1,10 @@
 """Tensor: any array that speaks DLPack."""
 
-from typing import Protocol, runtime_checkable
+from typing import Final, Protocol, runtime_checkable
 
 from ivalue._support.extras import derives_from
+
+DLPACK_CPU: Final = 1  # DLPack's number for the CPU
 
 
 @runtime_checkable

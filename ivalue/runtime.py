@@ -6,7 +6,7 @@ These names serve dict_runtime. They are not part of the documented interface, a
 from ivalue._check.checker import Checker
 from ivalue._check.mismatch import mismatch, most_telling
 from ivalue._check.rules import checker, tuple_checker, tuple_like, union_checker
-from ivalue._device.device import is_integer
+from ivalue._device.device import MAX_TORCH_INDEX, is_integer
 from ivalue._identity import (
     TupleToken,
     compares_as,
@@ -27,6 +27,7 @@ from ivalue._support.intern import LOCK, Interner
 from ivalue._support.publish import publish
 from ivalue._support.validators import instance_of
 from ivalue._support.walk import MAX_DEPTH, Step, Walk, each, each_key, level, once
+from ivalue._tensor import DLPACK_CPU
 from ivalue._types.infer import covers, type_of, type_of_class
 from ivalue._types.model import (
     ANY,
@@ -51,7 +52,7 @@ __all__ = [  # noqa: RUF022
     # Values, and when two are the same
     "Box", "box", "builtin_scalar", "classify_class", "is_integer", "tuple_like",
     "equal", "token", "from_token", "from_tokens", "identity_token", "TupleToken",
-    "compares_as", "hashes_by_identity",
+    "compares_as", "hashes_by_identity", "DLPACK_CPU", "MAX_TORCH_INDEX",
     # Checking
     "Checker", "checker", "tuple_checker", "union_checker", "instance_of",
     "Code", "code", "compile_function", "join",

@@ -63,9 +63,8 @@ def _endpoint(spelling: DeviceLike) -> Device:
 
 def _endpoint_if_cacheable(spelling: DeviceLike) -> Device:
     # To keep other classes out is quicker than `typed=True`, and also keeps True from matching 1.
-    if type(spelling) not in (int, str, Device) and not derives_from(
-        type(spelling), "torch", "device"
-    ):
+    cls = type(spelling)
+    if not (cls in (int, str, Device) or derives_from(cls, "torch", "device")):
         raise TypeError
     return _endpoint(spelling)
 
@@ -228,8 +227,9 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
         """Judge an update by its result, so that one update can swap two targets."""
         sources = {target: source for source, target in checked.items()}
         if len(sources) < len(checked):
-            first, target = next(e for e in checked.items() if sources[e[1]] is not e[0])
-            raise _shared_target(first, sources[target], target)
+            for source, target in checked.items():
+                if sources[target] is not source:
+                    raise _shared_target(source, sources[target], target)
         with LOCK:
             if self:
                 for target, source in sources.items():

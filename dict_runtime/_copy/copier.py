@@ -84,13 +84,10 @@ class Copier:
     def untyped(self, cls: Any) -> Step | None:
         """The step for a container whose type the target leaves open. It keeps its class."""
         keys, members = self.key_plan(UNTYPED), self.plan(UNTYPED)
+        if cls is dict:
+            return dict_step(cls, dict, keys, members)
         if issubclass(cls, dict):
-            plain = cls is dict
-            return (
-                dict_step(cls, dict, keys, members)
-                if plain
-                else mapping_step(keys, members, _dict_like)
-            )
+            return mapping_step(keys, members, _dict_like)
         if issubclass(cls, tuple):
             return list_step(tuple, members)
         if issubclass(cls, list):
@@ -148,11 +145,9 @@ class Copier:
         if isinstance(target, UnionType):
             steps = {member: self._container_step(member, cls) for member in target.members}
             fitting = {member: step for member, step in steps.items() if step}
-            return (
-                _first_fit(target, fitting)
-                if len(fitting) > 1
-                else next(iter(fitting.values()), None)
-            )
+            if len(fitting) > 1:
+                return _first_fit(target, fitting)
+            return next(iter(fitting.values()), None)
         if target is ANY or target is UNTYPED:
             target, step = UNTYPED, self.untyped(cls)
         else:

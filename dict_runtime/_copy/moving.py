@@ -15,11 +15,21 @@ from dict_runtime._containers import SINGLE_DEVICE_TYPES, Entries, Written, colu
 from dict_runtime._copy.copier import UNTYPED, Copier
 from dict_runtime._copy.steps import Plan, mapping_step
 from ivalue import Device, Error, InvalidValueError, Type, TypeMismatchError, parse_type
-from ivalue.runtime import Step, Table, Walk, derives_from, describe, each, each_key, once
+from ivalue.runtime import (
+    MAX_TORCH_INDEX,
+    Step,
+    Table,
+    Walk,
+    derives_from,
+    describe,
+    each,
+    each_key,
+    once,
+)
 
 T = TypeVar("T")
 
-_TORCH_INDICES: Final = range(128)
+_TORCH_INDICES: Final = range(MAX_TORCH_INDEX + 1)
 
 
 @overload
@@ -60,7 +70,9 @@ def _read(mapping: object) -> dict[Device, Device]:
     moves: dict[Device, Device] = {}
     for source, target in zip(sources, targets):
         if (target.index or 0) not in _TORCH_INDICES:
-            raise InvalidValueError(f"torch cannot hold {target}: its indices end at 127")
+            raise InvalidValueError(
+                f"torch cannot hold {target}: its indices end at {MAX_TORCH_INDEX}"
+            )
         if moves.setdefault(source, target) is not target:
             raise InvalidValueError(f"{source} goes to both {moves[source]} and {target}; keep one")
     return moves

@@ -122,10 +122,8 @@ class _Reader(Copier):
             case UnionType(members) if form := _form_of_data(cls):
                 steps = {one: self.plan(one)[cls] for one in members if form in _forms(one)}
                 return _best_reading(target, steps, to_data) if steps else self.leaf(target, cls)
-            case TupleType() | VariadicTupleType() | OpaqueType(fields=TupleType()) if issubclass(
-                cls, list
-            ):
-                cls = tuple
+            case TupleType() | VariadicTupleType() | OpaqueType(fields=TupleType()):
+                cls = tuple if issubclass(cls, list) else cls
             case OpaqueType(wanted) if issubclass(cls, wanted):
                 pass
             case OpaqueType(wanted) if issubclass(wanted, Enum):

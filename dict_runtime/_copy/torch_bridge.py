@@ -8,6 +8,7 @@ from dict_runtime._copy.steps import dict_step, list_step
 from ivalue import Device, InvalidValueError, Type, parse_type
 from ivalue.runtime import (
     DEVICE,
+    DLPACK_CPU,
     TENSOR,
     Step,
     Walk,
@@ -19,8 +20,6 @@ from ivalue.runtime import (
     require,
     type_of_class,
 )
-
-_DLPACK_CPU: Final = 1
 
 
 def to_torch(value: object) -> Any:
@@ -89,7 +88,7 @@ def _torch_tensor(array: Any, walk: Walk) -> Any:
         if derives_from(type(array), "jax", "Array"):  # which must never be written to
             return torch.from_dlpack(array).clone()
         if not derives_from(type(array), "numpy", "ndarray"):
-            if array.__dlpack_device__()[0] == _DLPACK_CPU:
+            if array.__dlpack_device__()[0] == DLPACK_CPU:
                 array = require("numpy").from_dlpack(array)  # to learn its strides and its flags
             elif any(step < 0 for step in getattr(array, "strides", None) or ()):
                 raise InvalidValueError("torch cannot hold a reversed array; pass a copy of it")

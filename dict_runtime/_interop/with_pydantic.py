@@ -55,9 +55,8 @@ def _core_schema(cls: Any, annotation: Any, handler: Any) -> Any:
 
     def is_theirs(part: Type) -> bool:
         """Whether this is a class such as a model or a date, which only pydantic can read."""
-        if not isinstance(part, OpaqueType) or issubclass(
-            part.cls, Enum | IValue | tuple | Container
-        ):
+        ours = (Enum, IValue, tuple, Container)
+        if not isinstance(part, OpaqueType) or issubclass(part.cls, ours):
             return False
         try:
             return bool(handler.generate_schema(part.cls))

@@ -86,9 +86,8 @@ class Operator:
             )
         source = self._inline or code(f"{{kernel}}({', '.join(variables)})", kernel=self._kernel)
         namespace.update(source.names)
-        return (
-            "(" + re.sub(r"\$([a-d])", lambda it: variables["abcd".index(it[1])], source.text) + ")"
-        )
+        by_letter = dict(zip("abcd", variables))
+        return "(" + re.sub(r"\$([a-d])", lambda found: by_letter[found[1]], source.text) + ")"
 
     def _bind(self, bindings: Bindings, count: int) -> "Operator":
         """This operator for a call with `count` arguments, which fills in any `...`."""

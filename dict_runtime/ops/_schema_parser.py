@@ -121,9 +121,8 @@ class _SchemaParser(TypeParser):
         self._aliases, self._keep_spelling, start = {}, False, scanner.start
         type = self.read()
         written = " ".join(scanner.text[start : scanner.start].split())
-        has_own_name = self._names and not self._names.keys().isdisjoint(
-            re.findall(r"[\w.]+", written)
-        )
+        words = re.findall(r"[\w.]+", written) if self._names else ()
+        has_own_name = any(word in self._names for word in words)
         spelling = written if self._keep_spelling or has_own_name else None
         named = not is_result or scanner.token.isidentifier()
         name = scanner.name("the argument's name") if named else ""

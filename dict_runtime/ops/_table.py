@@ -102,17 +102,15 @@ class OperatorTable(Mapping[str, Operator]):
         ]
 
     def _find(self, full_name: object) -> Operator | None:
-        overloads = (
-            self._overloads(full_name.partition(".")[0]) if isinstance(full_name, str) else ()
-        )
+        if not isinstance(full_name, str):
+            return None
+        overloads = self._overloads(full_name.partition(".")[0])
         return next((it for it in overloads if it.schema.full_name == full_name), None)
 
     def _unknown(self, name: str) -> NotFoundError:
         stem = name.partition(".")[0] if isinstance(name, str) else ""
-        known = [it.schema.full_name for it in self._overloads(stem)] or [
-            *self._library,
-            *self._own,
-        ]
+        overloads = [operator.schema.full_name for operator in self._overloads(stem)]
+        known = overloads or [*self._library, *self._own]
         return NotFoundError(f"there is no operator {show(name)}{did_you_mean(name, known)}")
 
     def _choose(self, name: str, types: tuple[Type, ...]) -> Operator:

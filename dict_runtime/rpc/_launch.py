@@ -46,10 +46,11 @@ def require_fit(plan: Plan, name: str, torch: Any) -> None:
 def _hardware_faults(plan: Plan, name: str, torch: Any) -> Iterator[str]:
     worker, actual = plan.workers[name], os.environ.get("CUDA_VISIBLE_DEVICES")
     if worker.visible is not None:
-        planned = read_visible(worker.visible).cards
-        # With the variable unset, a process sees its host's cards in order.
-        unset = tuple(map(str, range(torch.cuda.device_count()))) if actual is None else None
-        if planned != (read_visible(actual or "").cards if unset is None else unset):
+        if actual is None:  # the process then sees its host's cards in order
+            cards = tuple(map(str, range(torch.cuda.device_count())))
+        else:
+            cards = read_visible(actual).cards
+        if cards != read_visible(worker.visible).cards:
             yield (
                 f"CUDA_VISIBLE_DEVICES is {'not set' if actual is None else show(actual)}; "
                 f"start it with CUDA_VISIBLE_DEVICES={show(worker.visible)}, or change its visible"

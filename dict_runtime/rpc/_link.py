@@ -61,11 +61,9 @@ class Link:
         """The devices on each side that are left to pair, after the explicit entries."""
         sources = _without(sender.devices, self.sources)
         # Where not all can be covered, explicit entries say which are needed.
-        uneven, chosen = (
-            len(sender.devices) > len(receiver.devices),
-            len(sources) < len(sender.devices),
-        )
-        if not self.derived or (uneven and chosen):
+        sender_has_more = len(sender.devices) > len(receiver.devices)
+        has_explicit = len(sources) < len(sender.devices)
+        if not self.derived or (sender_has_more and has_explicit):
             return [], []
         start = self.offset % len(receiver.devices)
         return sources, _without(receiver.devices[start:] + receiver.devices[:start], self.targets)

@@ -50,8 +50,8 @@ class Plan:
         self._two_way: dict[tuple[str, str], None] = {}  # neighbours in a pipeline
 
     def add_workers(self, workers: dict[str, Worker], first_rank: object = None) -> None:
-        for name in filter(self.workers.__contains__, workers):
-            raise ClusterError(f"there is a worker named {show(name)} already; rename one")
+        if taken := [name for name in workers if name in self.workers]:
+            raise ClusterError(f"there is a worker named {show(taken[0])} already; rename one")
         if len(self.workers) + len(workers) > MAX_WORKERS:
             raise ClusterError(f"a cluster has at most {MAX_WORKERS:,} workers")
         if first_rank is not None:

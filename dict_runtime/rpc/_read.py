@@ -133,10 +133,8 @@ class _Reader:
 
     def _worker(self, fields: dict[str, Any]) -> Worker | None:
         """Tries each key alone first, so that one fault does not hide another."""
-        given, before = (
-            {key: fields.get(key) for key in ("gpus", "visible", "devices")},
-            len(self.faults),
-        )
+        given = {key: fields.get(key) for key in ("gpus", "visible", "devices")}
+        before = len(self.faults)
         try:
             return make_worker(**given)
         except Error as error:
@@ -159,7 +157,7 @@ class _Reader:
         before = len(self.faults)
         fields = self._fields(data, *_LINK_KEYS[topology])
         read: dict[str, Any] = {"map": DERIVED, "loops": False}
-        readers = {"map": _link, "loops": _flag, "direction": _word, "topology": _word}
+        readers = {"map": _explicit_link, "loops": _flag, "direction": _word, "topology": _word}
         for key, value in fields.items():
             with self.at(key):
                 read[key] = readers.get(key, self._names)(value)
@@ -254,7 +252,7 @@ def _flag(value: object) -> bool:
     return value is True or _word(value) == "true"
 
 
-def _link(data: object) -> Link:
+def _explicit_link(data: object) -> Link:
     try:
         return Link.explicit(DeviceMap(_table(data)))
     except Error as error:

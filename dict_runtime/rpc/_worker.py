@@ -13,10 +13,10 @@ from dict_runtime.rpc._errors import ClusterError
 from dict_runtime.rpc._names import MAX_NAME, natural_key
 from dict_runtime.rpc._visible import read_visible
 from ivalue import Device, Error, TypeMismatchError
-from ivalue.runtime import Interner, describe, each, is_integer, show
+from ivalue.runtime import MAX_TORCH_INDEX, Interner, describe, each, is_integer, show
 
 MAX_WORKERS: Final = 65_536
-MAX_GPUS: Final = 128  # as many as torch has indices for
+MAX_GPUS: Final = MAX_TORCH_INDEX + 1
 
 
 def _visible_text(visible: Any) -> str | None:

@@ -7,9 +7,9 @@ from ivalue._device.device import Device
 from ivalue._support.display import clip
 from ivalue._support.errors import Error, InvalidValueError, TypeMismatchError
 from ivalue._support.extras import derives_from, require
+from ivalue._tensor import DLPACK_CPU
 from ivalue._types.model import class_name
 
-_DLPACK_CPU: Final = 1
 _PLAIN: Final = ("numpy.ndarray", "numpy.memmap", "torch.Tensor", "torch.nn.parameter.Parameter")
 _CHUNK: Final = 1 << 16
 
@@ -53,7 +53,7 @@ def contents(tensor: Any) -> Contents:
 
 def _foreign_contents(tensor: Any) -> Contents:
     cls = type(tensor)
-    if tensor.__dlpack_device__()[0] != _DLPACK_CPU:
+    if tensor.__dlpack_device__()[0] != DLPACK_CPU:
         raise InvalidValueError(f"cannot read this {cls.__name__}; move it to the CPU first")
     numpy = require("numpy")
     # DLPack refuses what it cannot say, such as Arrow's nulls, where `asarray` would convert it.

@@ -27,7 +27,7 @@ from ivalue._support.extras import derives_from
 from ivalue._support.walk import Walk, each, level, once
 from ivalue._tensor import is_tensor_class
 from ivalue._types.model import Type, Typed, class_name, class_names
-from ivalue._variants import Tag, classify, int64
+from ivalue._variants import Box, Tag, classify, int64
 
 _CONTAINERS: Final = frozenset({tuple, list, dict})
 _HEAP_TYPE: Final = 1 << 9  # the flag of a class that is written in Python
@@ -72,14 +72,16 @@ def _reduce(value: Any, walk: Walk) -> object:
         return int64(value) if cls is int else value
     if cls in _CONTAINERS:
         return _container(value, walk)
-    (tag, *_), value = classify(value) if not isinstance(value, Enum) else ([Tag.OBJECT], value)
-    if type(value) in SCALARS:
-        return _reduce(value, walk)
+    if isinstance(value, Box):
+        return _reduce(value._value, walk)
     if isinstance(value, Enum):
         # A combination of flags may hold bits that have no name.
         name = value.name if value.name in type(value).__members__ else value.value
         return _digest(b"E", _run([class_name(type(value)), name], walk))
-    if tag is Tag.TENSOR or isinstance(value, Typed) or type(value) is OrderedDict:
+    kind, value = classify(value)
+    if type(value) in SCALARS:
+        return _reduce(value, walk)
+    if kind.tag is Tag.TENSOR or isinstance(value, Typed) or type(value) is OrderedDict:
         return _with_attributes(value, walk)
     if type(value) in _CONTAINERS or derives_from(type(value), "torch", "Size"):
         return _container(value, walk)
@@ -95,7 +97,7 @@ def _reduce(value: Any, walk: Walk) -> object:
         return _digest(b"P", _run([name], walk))
     if _is_record(type(value)):
         return _object(value, walk)
-    raise _unstable(value, tag)
+    raise _unstable(value, kind.tag)
 
 
 @level
