@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 @pytest.mark.parametrize("name", ["accepted", "accepted_with_torch"])
 def test_accepted_programs_run(name):
-    assert runpy.run_path(Path(__file__).parent / "programs" / f"{name}.py")["m"]
+    assert runpy.run_path(str(Path(__file__).parent / "programs" / f"{name}.py"))["m"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, assert_never, assert_type
 
-from dict_runtime import Cluster, DeviceMap, Dict, GenericDict, List, convert
+from dict_runtime import (
+    Cluster,
+    DeviceMap,
+    Dict,
+    GenericDict,
+    GenericList,
+    List,
+    convert,
+    from_data,
+    map_location,
+)
 from dict_runtime.ops import standard_operators
 from ivalue import (
     BoolValue,
@@ -176,6 +186,13 @@ def route(map: Dict[Device, Device], source: Device) -> Device:
 
 assert_type(route(m, Device(0)), Device)
 table["my::route"]([IValue(m), IValue(Device(0))])
+
+# Data and maps for one process
+
+assert_type(from_data({"7": {"cpu": 0}}, Dict[int, DeviceMap]), Dict[int, DeviceMap])
+assert_type(List[int]([1]).boxed(), GenericList)
+assert_type(List[int]([1]).boxed().typed(List[int]), List[int])
+assert_type(map_location({0: "cpu", "cuda:1": 0}), dict[str, str])
 
 # As annotations
 
