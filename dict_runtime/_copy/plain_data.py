@@ -43,7 +43,7 @@ from ivalue.runtime import (
 
 T = TypeVar("T")
 
-_STR, _FLOAT = as_type(str), as_type(float)
+_STR, _INT, _FLOAT = as_type(str), as_type(int), as_type(float)
 _JSON_SCALARS: Final = {as_type(cls): cls for cls in (type(None), bool, int, float, str)}
 _ANY_FORM: Final = frozenset({*_JSON_SCALARS.values(), list, dict})
 
@@ -73,6 +73,8 @@ class DataWriter(Copier):
 
     def kept(self, target: Type) -> list[Type]:
         scalars = [member for member in super().kept(target) if member in _JSON_SCALARS]
+        if _INT in alternatives(target):  # it was found to fit in 64 bits when it was stored
+            scalars = [OpaqueType(int) if one is _INT else one for one in scalars]
         return [] if _is_ambiguous(target) else scalars
 
     def step(self, target: Type, cls: Any) -> Step:
