@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from dict_runtime import Cluster
+import dict_runtime
+import ivalue
+from dict_runtime import Cluster, ops, rpc
 from dict_runtime.ops import standard_operators
 from tests.support import ROOT, python
 
@@ -47,7 +49,7 @@ def test_examples(page, tmp_path, monkeypatch):
     assert doctest.DocTestRunner().run(examples).failed == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", re.sub("`[^`]*`", "", prose)):
@@ -55,7 +57,9 @@ def test_links(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings
+            ]
 
 
 def test_the_diagram_is_the_commands():
@@ -72,3 +76,15 @@ def test_the_reference_names_every_operator():
 
 def test_the_demo():
     assert "card 1 is cuda:0 there" in python("docs/examples/demo.py").stdout
+
+
+def test_the_reference_names_every_export_under_its_package():
+    text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    listed = {
+        f"{package}.{name}"
+        for names, packages in re.findall(r"^\| (\[?`.*?) \| (.*?) \|", text, re.MULTILINE)
+        for name in re.findall(r"`(\w+)`", names)
+        for package in re.findall(r"`([\w.]+)`", packages)
+    }
+    packages = dict_runtime, ivalue, ops, rpc
+    assert listed == {f"{it.__name__}.{name}" for it in packages for name in it.__all__}
