@@ -67,6 +67,8 @@ def join_torch(torch: Any) -> None:
     # `torch.export.load` needs the classes of a program's results to exist, so make the usual ones.
     usual = Dict[str, Tensor], List[Tensor]
     for_every_class(register)
+    # Up to torch 2.13, a compiled `x.device in devices` skips each member that is not a constant.
+    pytree.CONSTANT_NODES.add(Device)
     serialization.add_safe_globals([*_SAFE_TO_CALL, *TYPE_TAGS, *usual])
     serialization.register_package(_BEFORE_TORCHS_OWN, lambda storage: None, restore_on_device)
 

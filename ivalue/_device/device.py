@@ -1,6 +1,5 @@
 """Device: where a tensor lives."""
 
-import sys
 from collections.abc import Callable
 from functools import lru_cache, total_ordering
 from typing import (
@@ -16,6 +15,7 @@ from typing import (
     overload,
 )
 
+from ivalue._device.disguise import apparent_class
 from ivalue._device.spelling import (
     DEVICE_TYPES,
     MAX_INDEX,
@@ -88,10 +88,7 @@ class Device(Showable):
         # ignores anything else. That class cannot be subclassed, but `isinstance` also asks this.
         @property
         def __class__(self) -> type:
-            compiler = sys.modules.get("torch.compiler")  # which must see the real class
-            return (
-                sys.modules["torch"].device if compiler and not compiler.is_compiling() else Device
-            )
+            return apparent_class(Device)
 
     @overload
     def __new__(cls, device: "DeviceLike", /) -> "Device": ...
@@ -132,7 +129,7 @@ class Device(Showable):
         self.to_torch().__exit__(*error)
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, Device):
+        if type(other) is Device:
             return self is other
         if is_torch_device(type(other)):
             return str(self) == str(other)

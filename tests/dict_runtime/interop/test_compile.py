@@ -19,6 +19,7 @@ MAKE = {
     "counts": lambda: Dict[str, int](a=1),
     "xs": lambda: List[Tensor]([X + 1, X + 2]),
     "device": lambda: Device("cpu"),
+    "devices": lambda: [Device("meta"), Device("cpu")],
     "m": lambda: DeviceMap({"cpu": "cpu"}),
 }
 WHOLE = [
@@ -32,8 +33,10 @@ WHOLE = [
     "xs.append(X + 3); xs[0] = X + 4; xs.insert(0, X + 5); xs.extend([X]); r = xs.pop()",
     "r = Row([X + 3])",
     "r = X.to(device) + torch.ones(1, device=device), device.type",
+    "r = X + (X.device in devices) + 2 * (X.device == device)",
 ]
 IN_PIECES = [
+    "r = X + isinstance(device, torch.device) + 2 * isinstance(device, Device)",
     "r = Dict[str, Tensor](c=X + 3), by_any[1.0] + 1, X.to(m[X.device]) + 1",
     "r = d.setdefault('c', X + 3), d.popitem(), d.popitem(last=False)",
     "del d['a']; d |= {'c': X + 3}; r = d | {'e': X}, {'e': X} | d",
@@ -67,3 +70,29 @@ def test_the_result_and_the_writes_are_the_same(statements):
 def test_a_wrong_write_is_still_refused(write):
     with pytest.raises((TypeError, ValueError), match="expected|64 bits"):
         outcome(f"r = X + 1; {write}", lambda function: torch.compile(function, backend="eager"))
+
+
+class Mover(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.device, self.biases = Device("cpu"), MAKE["d"]()
+
+    def forward(self, x):
+        x = x.to(self.device) + self.biases["a"] + (self.device.type == "cpu")
+        return x + 1 if isinstance(self.device, torch.device) else x - 1
+
+
+def test_a_device_is_compiled_once_and_again_only_if_it_changes():
+    torch.compiler.reset()
+    graphs, module = [], Mover()
+    compiled = torch.compile(module, backend=lambda graph, inputs: graphs.append(graph) or graph)
+    assert compiled(X) == module(X)
+    first = len(graphs)
+    assert (compiled(X), len(graphs)) == (module(X), first)
+    move = torch.compile(lambda x, device: x.to(device), backend="eager", fullgraph=True)
+    names = ["cpu", "meta"] * 10  # more calls than torch would compile for
+    assert [move(X, Device(name)).device.type for name in names] == names
+
+
+def test_an_export_takes_the_branch_that_python_does():
+    assert torch.export.export(Mover(), (X,)).module()(X) == Mover()(X)
