@@ -6,6 +6,7 @@ from typing import Any, Final
 import ivalue
 from dict_runtime._containers import (
     CPU,
+    Container,
     Dict,
     GenericDict,
     GenericList,
@@ -69,6 +70,9 @@ def join_torch(torch: Any) -> None:
     for_every_class(register)
     # Up to torch 2.13, a compiled `x.device in devices` skips each member that is not a constant.
     pytree.CONSTANT_NODES.add(Device)
+    # TorchScript then reads these names in an annotation as its own, and does not compile them.
+    for cls in (Container, Device, Tensor):
+        torch.jit.unused(cls)
     serialization.add_safe_globals([*_SAFE_TO_CALL, *TYPE_TAGS, *usual])
     serialization.register_package(_BEFORE_TORCHS_OWN, lambda storage: None, restore_on_device)
 

@@ -125,3 +125,14 @@ def test_a_foreign_array_is_shared_only_where_that_is_safe():
     assert immutable.tolist() == [0, 0]
     with pytest.raises(ValueError, match="torch cannot hold"):
         to_torch(jax.random.key(0))
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="torch 2.16 has dropped it")
+def test_our_names_serve_as_annotations_in_a_scripted_function():
+    def total(rows: Dict[str, List[Tensor]], device: Device):
+        counts: Dict[str, int] = {"a": len(rows["a"])}
+        return rows["a"][0].to(device) + counts["a"]
+
+    rows = convert({"a": [torch.ones(1)]})
+    assert torch.jit.script(total)(rows, torch.device("cpu")) == 2
+    assert isinstance(rows["a"][0], Tensor)
