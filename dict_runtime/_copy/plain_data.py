@@ -71,6 +71,13 @@ class DataWriter(Copier):
     def without_plain_form(self, value: object, walk: Walk) -> object:
         raise TypeMismatchError(f"{describe(value)} has no plain form")
 
+    def key_text(self, data: object) -> str:
+        """A key that is no string is written as its JSON."""
+        if type(data) in (str, int):
+            return str(data)
+        text: str = require("json").dumps(data, ensure_ascii=False)
+        return text
+
     def kept(self, target: Type) -> list[Type]:
         scalars = [member for member in super().kept(target) if member in _JSON_SCALARS]
         if _INT in alternatives(target):  # it was found to fit in 64 bits when it was stored
@@ -96,7 +103,7 @@ class DataWriter(Copier):
         values = self.plan(target)
 
         def write(key: object, walk: Walk) -> object:
-            return _key_text(values.run(key, walk))
+            return self.key_text(values.run(key, walk))
 
         if isinstance(target, UnionType | OpaqueType) and target is not UNTYPED:
             return Plan(lambda cls: _unless_misread(write, _READER.key_plan(target)), [])
@@ -141,7 +148,7 @@ class _Reader(Copier):
         if target in (_STR, DEVICE, ANY, UNTYPED):
             return values
         steps = {one: _key_reader(one, self.plan(one)) for one in alternatives(target)}
-        read = _best_reading(target, steps, lambda key: _key_text(to_data(key)))
+        read = _best_reading(target, steps, lambda key: _WRITER.key_text(to_data(key)))
         return Plan(lambda cls: read if cls is str else values[cls], [])  # YAML has other keys too
 
 
@@ -223,14 +230,6 @@ def _unless_misread(write: Step, reader: Plan) -> Step:
 
 
 # Keys and Enums
-
-
-def _key_text(data: object) -> str:
-    """A key that is no string is written as its JSON."""
-    if type(data) in (str, int):
-        return str(data)
-    text: str = require("json").dumps(data, ensure_ascii=False)
-    return text
 
 
 def _key_reader(key_type: Type, plan: Plan) -> Step:
