@@ -132,12 +132,22 @@ def _common_to(types: frozenset[Type]) -> Type:
     tuples = {member for member in members if isinstance(member, TupleType)}
     members = members - tuples | set(_merge_tuples(tuples))
     if len(members) > _MOST_COMPARED:
-        return union_of(members)
+        return union_of(_merge_plain_containers(members - {ANY}))
     return union_of(
         member
         for member in members
         if not any(covers(other, member) and not covers(member, other) for other in members)
     )
+
+
+def _merge_plain_containers(members: set[Type]) -> list[Type]:
+    """One list type and one dict type. To choose among many would take each value too long."""
+    merged = [member for member in members if not is_plain_container(member)]
+    for cls in (ListType, DictType):
+        rows = [it.children for it in members if isinstance(it, cls) and it.plain]
+        if rows:
+            merged.append(_plain_type(*(_common_to(frozenset(column)) for column in zip(*rows))))
+    return merged
 
 
 def _merge_tuples(tuples: set[TupleType]) -> list[Type]:
