@@ -78,6 +78,18 @@ class DataWriter(Copier):
         text: str = require("json").dumps(data, ensure_ascii=False)
         return text
 
+    def unless_misread(self, write: Step, reader: Plan) -> Step:
+        def write_checked(value: object, walk: Walk) -> object:
+            data = write(value, walk)
+            with suppress(TypeMismatchError):  # which `from_data` will raise too, for all to see
+                if not _is_the_same(back := reader.run(data, Walk()), value):
+                    raise InvalidValueError(
+                        f"{describe(value)} would be read back as {describe(back)}"
+                    )
+            return data
+
+        return write_checked
+
     def kept(self, target: Type) -> list[Type]:
         scalars = [member for member in super().kept(target) if member in _JSON_SCALARS]
         if _INT in alternatives(target):  # it was found to fit in 64 bits when it was stored
@@ -86,7 +98,7 @@ class DataWriter(Copier):
 
     def step(self, target: Type, cls: Any) -> Step:
         if _is_ambiguous(target):
-            return _unless_misread(self.plan(UNTYPED).run, _READER.plan(target))
+            return self.unless_misread(self.plan(UNTYPED).run, _READER.plan(target))
         if issubclass(cls, Box):
             return lambda box, walk: self.plan(UNTYPED).run(box._value, walk)
         if issubclass(cls, Enum):
@@ -106,7 +118,7 @@ class DataWriter(Copier):
             return self.key_text(values.run(key, walk))
 
         if isinstance(target, UnionType | OpaqueType) and target is not UNTYPED:
-            return Plan(lambda cls: _unless_misread(write, _READER.key_plan(target)), [])
+            return Plan(lambda cls: self.unless_misread(write, _READER.key_plan(target)), [])
         return Plan(lambda cls: write, [_STR])
 
     def _container(self, known: Type, cls: type) -> Step:
@@ -122,6 +134,13 @@ class DataWriter(Copier):
         return step if is_flat or is_fixed else memoised(step, known)
 
 
+class _TrialWriter(DataWriter):
+    """For the reader. If each called the other at every level, their time would be exponential."""
+
+    def unless_misread(self, write: Step, reader: Plan) -> Step:
+        return write
+
+
 class _Reader(Copier):
     def kept(self, target: Type) -> list[Type]:
         return [] if _is_ambiguous(target) else super().kept(target)
@@ -130,7 +149,9 @@ class _Reader(Copier):
         match target:
             case UnionType(members) if form := _form_of_data(cls):
                 steps = {one: self.plan(one)[cls] for one in members if form in _forms(one)}
-                return _best_reading(target, steps, to_data) if steps else self.leaf(target, cls)
+                return (
+                    _best_reading(target, steps, _TRIAL.copy) if steps else self.leaf(target, cls)
+                )
             case TupleType() | VariadicTupleType() | OpaqueType(fields=TupleType()):
                 cls = tuple if issubclass(cls, list) else cls
             case OpaqueType(wanted) if issubclass(cls, wanted):
@@ -148,11 +169,12 @@ class _Reader(Copier):
         if target in (_STR, DEVICE, ANY, UNTYPED):
             return values
         steps = {one: _key_reader(one, self.plan(one)) for one in alternatives(target)}
-        read = _best_reading(target, steps, lambda key: _WRITER.key_text(to_data(key)))
+        read = _best_reading(target, steps, lambda key: _TRIAL.key_text(_TRIAL.copy(key)))
         return Plan(lambda cls: read if cls is str else values[cls], [])  # YAML has other keys too
 
 
 _WRITER: Final = DataWriter()
+_TRIAL: Final = _TrialWriter()
 _READER: Final = _Reader()
 
 
@@ -218,15 +240,10 @@ def _best_reading(union: Type, steps: dict[Type, Step], write: Callable[[Any], o
     return read if len(steps) > 1 else steps[in_order[0]]
 
 
-def _unless_misread(write: Step, reader: Plan) -> Step:
-    def write_checked(value: object, walk: Walk) -> object:
-        data = write(value, walk)
-        with suppress(TypeMismatchError):  # which `from_data` will raise too, for all to see
-            if (back := reader.run(data, Walk())) is not value and back != value:
-                raise InvalidValueError(f"{describe(value)} would be read back as {describe(back)}")
-        return data
-
-    return write_checked
+def _is_the_same(back: object, value: object) -> bool:
+    """Equal is not enough, since an IntEnum's member equals its int."""
+    has_enum = isinstance(back, Enum) or isinstance(value, Enum)
+    return back is value or (back == value and not has_enum)
 
 
 # Keys and Enums

@@ -14,6 +14,7 @@ from tests.generated import LEAVES, generate
 from tests.support import nested
 
 Mode = enum.Enum("Mode", {"FAST": "fast", "SIZE": (2, 3), "SEVEN": 7})
+Word = enum.StrEnum("Word", "yes no")
 Access = enum.Flag("Access", "READ WRITE")
 
 
@@ -74,9 +75,10 @@ def test_data_as_people_write_it():
         (List[str | Device](["cpu"]), r"value\[0\]: str 'cpu' would be read back as Device"),
         (Dict[int | str, int]({"1": 0}), "key: str '1' would be read back as int 1"),
         (List[List[int] | tuple[int]]([(1,)]), r"tuple \(1,\) would be read back as List"),
+        (List[str | Word](["yes"]), "str 'yes' would be read back as Word"),
         (nested(101), "more than 100 levels"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_would_be_lost_is_refused_with_its_path(value, message):
     with pytest.raises((TypeError, ValueError), match=message):
@@ -106,3 +108,24 @@ def test_yaml_takes_our_values_as_they_are():
     value = Dict[Any, Any]({0.5: List[Device]([Device(0)]), True: DeviceMap({0: 1})})
     assert repr(yaml.unsafe_load(yaml.dump(value))) == repr(value)
     assert yaml.safe_load(yaml.safe_dump(value)) == {0.5: ["cuda:0"], True: {"cuda:0": "cuda:1"}}
+
+
+def test_deep_unions_take_no_exponential_time():
+    value = [1]
+    for _ in range(25):
+        value = [value, [1.5], {"a": 1}]
+    assert to_data(convert(value)) == value
+
+
+def test_json_of_many_shapes_gets_a_small_type_and_comes_back():
+    rng = random.Random(0)
+
+    def data(depth):
+        members = [data(depth - 1) for _ in range(rng.randrange(4) if depth else 0)]
+        return rng.choice([None, True, 1, 1.5, "a", members, members, dict(zip("abc", members))])
+
+    for count in [*range(40), 2000]:
+        value = [data(3) for _ in range(count)]
+        typed = convert(value)
+        assert json.dumps(to_data(typed)) == json.dumps(value)
+    assert len(typed.element_type.members) == 7
