@@ -5,6 +5,7 @@ import dataclasses
 from collections import UserDict, deque
 from collections.abc import Mapping
 from functools import partial
+from itertools import chain
 from operator import is_
 from types import MappingProxyType
 from typing import Any, Final, TypeVar, overload
@@ -61,6 +62,10 @@ def map_location(mapping: Any, /) -> dict[str, str]:
 
 
 def _read(mapping: object) -> dict[Device, Device]:
+    if isinstance(mapping, str | int | Device) or derives_from(type(mapping), "torch", "device"):
+        raise TypeMismatchError(
+            f"expected a mapping of devices, such as {{'cuda': 'cpu'}}; got {describe(mapping)}"
+        )
     spellings, their_targets = columns(mapping)
     try:
         sources, targets = each_key(_device, spellings), each(_device, their_targets, spellings)
@@ -110,6 +115,8 @@ class _Mover(Copier):
     def leaf(self, target: Type, cls: type) -> Step:
         if derives_from(cls, "torch", "Tensor"):
             return once(_move_tensor)
+        if derives_from(cls, "torch.nn", "Module"):
+            return _module_that_stays
         return super().leaf(target, cls)
 
     def untyped(self, cls: Any) -> Step | None:
@@ -118,38 +125,53 @@ class _Mover(Copier):
         if derives_from(cls, "torch.nn.utils.rnn", "PackedSequence"):  # part must stay on the CPU
             return lambda packed, walk: packed.to(members.run(packed.data, walk).device)
         if step := super().untyped(cls):
-            return step
+            is_bare = cls in (list, tuple, dict) or getattr(cls, "_is_ours", False)
+            return step if is_bare else partial(_with_attributes, step, members)
         if issubclass(cls, deque):
             return lambda queue, walk: cls(members.run(list(queue), walk), queue.maxlen)
-        if issubclass(cls, Mapping):
-            return mapping_step(members, members, _mapping_like)
-        is_record = dataclasses.is_dataclass(cls) or attrs.has(cls)
+        is_record = dataclasses.is_dataclass(cls) or attrs.has(cls) or issubclass(cls, UserDict)
         if is_record and cls.__reduce__ is object.__reduce__:  # or else its copy may be itself
-            return partial(_copy_fields, members)
-        return None
+            return partial(_with_attributes, lambda record, walk: copy.copy(record), members)
+        return mapping_step(members, members, _mapping_like) if issubclass(cls, Mapping) else None
 
 
 def _mapping_like(original: Any, keys: list[Any], values: list[Any]) -> Any:
-    entries = dict(zip(keys, values))
-    if isinstance(original, UserDict):  # such as a tokenizer's batch
-        twin = copy.copy(original)
-        twin.data = entries
-        return twin
     if isinstance(original, MappingProxyType):
-        return MappingProxyType(entries)
+        return MappingProxyType(dict(zip(keys, values)))
     if all(map(is_, values, original.values())):
         return original
     raise TypeMismatchError(f"cannot make a copy of {describe(original)}; pass dict() of it")
 
 
-def _copy_fields(members: Plan, original: Any, walk: Walk) -> Any:
-    twin = copy.copy(original)
-    fields: Any = attrs.fields if attrs.has(type(twin)) else dataclasses.fields
-    for field in fields(type(twin)):
-        old = getattr(original, field.name, None)
-        if (new := members.run(old, walk)) is not old:
-            object.__setattr__(twin, field.name, new)  # as a frozen class needs
+def _with_attributes(make_twin: Step, members: Plan, original: Any, walk: Walk) -> Any:
+    """A copy whose attributes have moved too, since a class may keep a tensor in any of them."""
+    twin = make_twin(original, walk)
+    if getattr(original, "__dict__", None) is original:  # its entries are its attributes
+        twin.__dict__ = twin
+        return twin
+    state: Any = object.__getstate__(original)
+    in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
+    skipped = ("_metadata", *getattr(original, "_cache_names", ()))
+    for attributes, store in [(in_dict, _store_in_dict), (in_slots, object.__setattr__)]:
+        for name, old in (attributes or {}).items():
+            if name not in skipped and (new := members.run(old, walk)) is not old:
+                store(twin, name, new)  # around `__setattr__`, as a frozen class needs
     return twin
+
+
+def _store_in_dict(instance: object, name: str, value: object) -> None:
+    vars(instance)[name] = value
+
+
+def _module_that_stays(module: Any, move: Any) -> Any:
+    """To move a module is to change it in place, which a copy must not do."""
+    for tensor in chain(module.parameters(), module.buffers()):
+        if move.targets[tensor.device] not in (None, tensor.device):
+            raise TypeMismatchError(
+                f"cannot copy the module {type(module).__name__}; "
+                "call its .to(), or remap its state_dict()"
+            )
+    return module
 
 
 _MOVER: Final = _Mover()

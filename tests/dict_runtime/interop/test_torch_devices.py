@@ -131,3 +131,49 @@ def test_remap_moves_a_tensor_once_and_only_if_it_has_an_entry():
 def test_remap_moves_a_packed_sequence_as_torch_does():
     moved = remap(torch.nn.utils.rnn.pack_sequence([X]), {"cpu": "meta"})
     assert (moved.data.is_meta, moved.batch_sizes.is_meta) == (True, False)
+
+
+@dataclasses.dataclass
+class Masked:
+    x: torch.Tensor
+
+    def __post_init__(self):
+        self.extra = self.x > 0
+
+
+@dataclasses.dataclass
+class Output(collections.OrderedDict):
+    extra: torch.Tensor = None
+
+    def __post_init__(self):
+        self["extra"] = self.extra
+
+
+class Attributes(dict):
+    def __init__(self, extra):
+        self.__dict__ = self
+        self.extra = extra
+
+
+class Padded(List[Tensor]):
+    __slots__ = ("extra",)
+
+    def __init__(self, extra):
+        self.extra = extra
+
+
+@pytest.mark.parametrize("cls", [Masked, Output, Attributes, Padded])
+def test_remap_leaves_no_tensor_behind_in_an_attribute(cls):
+    original = cls(X)
+    moved = remap(original, {"cpu": "meta", "meta": "cpu"})
+    assert (type(moved), moved.extra.is_meta, original.extra.is_meta) == (cls, True, False)
+    assert not isinstance(moved, dict) or moved["extra"] is moved.extra
+
+
+def test_remap_refuses_a_module_that_would_have_to_move_and_a_lone_device():
+    module = torch.nn.Linear(1, 1)
+    assert remap([module], {0: 1, "cpu": "cpu"})[0] is module
+    with pytest.raises(TypeError, match=r"value\[0\]: cannot copy the module Linear; call its"):
+        remap([module], {"cpu": "meta"})
+    with pytest.raises(TypeError, match="expected a mapping of devices, such as"):
+        remap(X, "meta")
