@@ -23,9 +23,13 @@ from ivalue import (
     TypeMismatchError,
     parse_type,
 )
-from ivalue.runtime import clip, require
+from ivalue.runtime import clip, require, show
 
 T = TypeVar("T")
+
+_OLD_FORMAT: Final = (
+    b"\x80\x02\x8a\x0a"  # how a file from before torch 1.6 starts; it has no checksums
+)
 
 Location = Written | Entries | DeviceLike | None
 
@@ -41,6 +45,8 @@ def load(file: File, type: Any = None, /, *, map_location: Any = None) -> Any:
     `map_location` is one device for all the tensors, or a mapping of devices.
     """
     torch = require("torch")
+    if isinstance(type, str):
+        raise TypeMismatchError(f"expected a type, got {show(type)}; a device is map_location=")
     if isinstance(map_location, Mapping):
         map_location = as_strings(map_location)
     elif map_location is not None:
@@ -64,8 +70,12 @@ def load(file: File, type: Any = None, /, *, map_location: Any = None) -> Any:
 def _require_whole(source: IO[bytes]) -> None:
     """torch reads damaged tensors without a word, so test the checksums first."""
     zipfile, start = require("zipfile"), source.tell()
-    if not source.read(1):
+    head = source.read(len(_OLD_FORMAT))
+    source.seek(start)
+    if not head:
         raise InvalidValueError("it is empty")
+    if head == _OLD_FORMAT:
+        return
     try:
         with zipfile.ZipFile(source) as archive:
             records = archive.infolist()

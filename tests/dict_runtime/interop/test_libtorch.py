@@ -209,3 +209,12 @@ def test_no_damage_to_a_file_goes_unnoticed():
         damaged[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
         with contextlib.suppress(InvalidValueError):
             assert repr(loaded(bytes(damaged))) == repr(value)
+
+
+def test_we_read_torchs_old_format():
+    torch.save({"x": X}, file := io.BytesIO(), _use_new_zipfile_serialization=False)
+    assert torch.equal(loaded(file.getvalue())["x"], X)
+    with pytest.raises(InvalidValueError, match="cannot load"):
+        loaded(file.getvalue()[:-2])
+    with pytest.raises(TypeError, match="a device is map_location="):
+        loaded(file.getvalue(), "cpu")
