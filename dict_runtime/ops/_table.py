@@ -158,7 +158,9 @@ def _distance(schema: Schema, types: Sequence[Type]) -> tuple[int, list[bool], i
     """Ranks by the number of arguments, by how early they go wrong, and by how generic it is."""
     patterns = _patterns(schema)
     misses = [match([pattern], [given]) is None for pattern, given in zip(patterns, types)]
-    return abs(len(patterns) - len(types)), misses, len(variables(*patterns))
+    defaults = sum(argument.default is not None for argument in schema.arguments)
+    excess = len(patterns) - len(types)
+    return max(-excess, excess - defaults, 0), misses, len(variables(*patterns))
 
 
 def _listing(heading: str, operators: Sequence[Operator]) -> TypeMismatchError:

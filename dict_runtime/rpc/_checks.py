@@ -6,6 +6,7 @@ from typing import Final, TypeVar
 
 from dict_runtime.rpc._link import Link, group_peers
 from dict_runtime.rpc._names import VALID_NAME, label, natural_key, plural, runs
+from dict_runtime.rpc._patterns import is_pattern
 from dict_runtime.rpc._plan import Links, Plan, until_changed
 from dict_runtime.rpc._problems import Fault, Places, Problem, Subject, Tally
 from dict_runtime.rpc._visible import read_visible
@@ -109,6 +110,8 @@ class _Unknown:
         return Fault("unknown-worker", subject, "is not a worker", self.met[name])
 
     def _fix(self, name: str) -> str:
+        if is_pattern(name):
+            return "a pattern works only in a cluster file, so list the names"
         if sum(natural_key(known)[0] == name for known in self._names) > 1:
             return f"did you mean the pattern {show(name + '*')}?"
         guess = nearest(name, self._names)

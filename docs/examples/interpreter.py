@@ -231,7 +231,8 @@ class Compiler:
             try:
                 self.node(node, self.use(node.inputs), self.declare(node.outputs))
             except (Error, KeyError, SyntaxError) as error:
-                raise ValueError(f"cannot run the node {node.line!r}: {error}") from error
+                cause = "pass the inlined_graph" if "= prim::Call" in node.line else error
+                raise ValueError(f"cannot run the node {node.line!r}: {cause}") from error
 
     def branch(self, heading: str, block: Block, targets: list[str]) -> None:
         self.emit(heading)
@@ -329,7 +330,10 @@ def load(
     if table is None:
         table = torch_operators() if "torch" in sys.modules else standard_operators()
     classes = {name: find_class(name) for name in re.findall(r"__torch__[\w.]+", ir_text)}
-    return Compiler(table, classes | dict(names or {})).function(parse(ir_text))
+    try:
+        return Compiler(table, classes | dict(names or {})).function(parse(ir_text))
+    except (SyntaxError, RecursionError) as error:
+        raise ValueError(f"the graph nests too deeply for Python: {error}") from error
 
 
 def run(ir_text: str, *arguments: object) -> Any:

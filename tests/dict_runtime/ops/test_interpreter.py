@@ -147,9 +147,17 @@ def test_key_types_that_torch_cannot_compile_agree_with_plain_python(key_type, k
 
 def test_a_node_that_cannot_run_is_named_before_anything_runs():
     unit = script("def g(n: int):\n    return n\ndef f(n: int):\n    print(n)\n    return g(n)\n")
-    with pytest.raises(ValueError, match=r"cannot run the node '.*prim::CallFunction"):
+    with pytest.raises(
+        ValueError, match=r"cannot run the node '.*prim::CallFunction.*inlined_graph"
+    ):
         load(str(unit.f.graph))
     assert load(str(unit.f.inlined_graph))(3) == 3
+
+
+def test_a_graph_too_deep_for_python_is_refused():
+    returns = "".join(f"    if n == {n}:\n        return {n}\n" for n in range(110))
+    with pytest.raises(ValueError, match="nests too deeply"):
+        load(str(script(f"def f(n: int):\n{returns}    return n\n").f.graph))
 
 
 def test_no_text_of_a_graph_becomes_code():

@@ -140,3 +140,8 @@ def test_a_named_tuples_members_are_checked_and_its_own_type_resolves():
         d["b"] = span._replace(start="x")
     with pytest.raises(TypeError, match="expected Span"):
         store([IValue(d), IValue("b"), IValue(tuple(span))])
+
+
+def test_an_argument_with_a_default_that_is_left_out_is_named():
+    with pytest.raises(TypeError, match=r"even one with a default.*\n  aten::add.Tensor\("):
+        torch_operators().resolve("aten::add", [torch.Tensor, torch.Tensor])

@@ -342,3 +342,9 @@ def test_an_unchanged_plan_is_checked_once():
     assert c.problems()
     c.add_worker("b", gpus=1)
     assert c.rpc_options("a").device_maps == {"b": {Device(0): Device(0)}}
+
+
+def test_a_pattern_in_code_is_told_where_patterns_work():
+    cluster = Cluster()
+    cluster.connect("t*", cluster.add_workers("t", 2)[0], {"cpu": "cpu"})
+    assert "only in a cluster file" in cluster.problems()[0].fix
