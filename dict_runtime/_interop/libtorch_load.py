@@ -27,9 +27,7 @@ from ivalue.runtime import clip, require, show
 
 T = TypeVar("T")
 
-_OLD_FORMAT: Final = (
-    b"\x80\x02\x8a\x0a"  # how a file from before torch 1.6 starts; it has no checksums
-)
+_OLD_FORMAT: Final = b"\x80\x02\x8a\x0a"  # how such a file starts
 
 Location = Written | Entries | DeviceLike | None
 
@@ -70,12 +68,10 @@ def load(file: File, type: Any = None, /, *, map_location: Any = None) -> Any:
 def _require_whole(source: IO[bytes]) -> None:
     """torch reads damaged tensors without a word, so test the checksums first."""
     zipfile, start = require("zipfile"), source.tell()
-    head = source.read(len(_OLD_FORMAT))
-    source.seek(start)
-    if not head:
+    if not (head := source.read(len(_OLD_FORMAT))):
         raise InvalidValueError("it is empty")
-    if head == _OLD_FORMAT:
-        return
+    if head == _OLD_FORMAT:  # which has no checksums, and which torch 2.16 will not read safely
+        raise InvalidValueError("it has the format from before torch 1.6; save it again with torch")
     try:
         with zipfile.ZipFile(source) as archive:
             records = archive.infolist()

@@ -211,10 +211,9 @@ def test_no_damage_to_a_file_goes_unnoticed():
             assert repr(loaded(bytes(damaged))) == repr(value)
 
 
-def test_we_read_torchs_old_format():
+def test_habits_from_torch_load_are_named():
     torch.save({"x": X}, file := io.BytesIO(), _use_new_zipfile_serialization=False)
-    assert torch.equal(loaded(file.getvalue())["x"], X)
-    with pytest.raises(InvalidValueError, match="cannot load"):
-        loaded(file.getvalue()[:-2])
+    with pytest.raises(InvalidValueError, match="format from before torch 1.6"):
+        loaded(file.getvalue())
     with pytest.raises(TypeError, match="a device is map_location="):
         loaded(file.getvalue(), "cpu")
