@@ -94,29 +94,37 @@ def _member_type(values: Collection[Any], keys: Iterable[Any] | None, walk: Walk
     if len(values) <= _FEW:
         return _common_to(frozenset(each(type_of, values, keys, walk)))
     # Records are mostly alike, and to test that one fits a type is far quicker than to infer it.
-    met = set(each(type_of, islice(values, 1), keys, walk))
-    are_covered = _covering_test(frozenset(met))
+    [first] = each(type_of, islice(values, 1), keys, walk)
+    if _covering_test(first)(values):
+        return first
+    return _common_to(_types_among(values, keys, walk, first))
+
+
+def _types_among(
+    values: Collection[Any], keys: Iterable[Any] | None, walk: Walk, first: Type
+) -> frozenset[Type]:
+    """Enough types to cover all of `values`."""
+    met, are_covered = {first}, _covering_test(first)
 
     def add(value: object) -> None:
         nonlocal are_covered
         if not are_covered((value,)) and (found := type_of(value, walk)) not in met:
             met.add(found)
             if len(met) <= _MOST_COMPARED:
-                are_covered = _covering_test(frozenset(met))
+                are_covered = _covering_test(_common_to(frozenset(met)))
 
-    if not are_covered(values):
-        each(add, values, keys)
-    return _common_to(frozenset(met))
+    each(add, values, keys)
+    return frozenset(met)
 
 
 @lru_cache(maxsize=1024)
-def _covering_test(types: frozenset[Type]) -> Callable[[Collection[Any]], bool]:
+def _covering_test(inferred: Type) -> Callable[[Collection[Any]], bool]:
     def only_empty(part: Type) -> Type:
         if isinstance(part, ListType | DictType) and not part.plain:
             return part
         return OpaqueType(Box) if part is ANY else part.map(only_empty)  # no value is a bare Box
 
-    return checker(only_empty(_common_to(types))).passes
+    return checker(only_empty(inferred)).passes
 
 
 @lru_cache(maxsize=1024)
