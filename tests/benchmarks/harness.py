@@ -26,8 +26,8 @@ def measure(contenders):
     timers, best, runs = {}, {}, {}
     for name, (statement, namespace) in contenders.items():
         timers[name] = timeit.Timer(statement, globals=namespace)
-        first = timers[name].timeit(1)  # also warms caches and compilers
-        best[name] = first if first > 1 and name != "numba" else timers[name].timeit(1)
+        timers[name].timeit(1)  # warms caches, compilers and the allocator
+        best[name] = timers[name].timeit(1)
         runs[name] = max(1, int(0.004 / best[name]))
     for turn in range(7):
         for name, timer in timers.items():
