@@ -25,6 +25,7 @@ class OperatorTable(Mapping[str, Operator]):
         # Overloads by name: those that were registered, and those that the table came with.
         self._own: dict[str, tuple[Operator, ...]] = {}
         self._library: Mapping[str, tuple[Operator, ...]] = {}
+        self._found: dict[str, Operator] = {}  # by full name, those looked up so far
         self._resolved = lru_cache(maxsize=4096)(self._choose)
 
     @classmethod
@@ -49,6 +50,7 @@ class OperatorTable(Mapping[str, Operator]):
             others = self._own.get(parsed.name, ())
             _require_free(parsed, others)
             self._own[parsed.name] = (*others, Operator(parsed, kernel, {}, trusted=False))
+            self._found.clear()
             self._resolved.cache_clear()
             return kernel
 
@@ -104,8 +106,10 @@ class OperatorTable(Mapping[str, Operator]):
     def _find(self, full_name: object) -> Operator | None:
         if not isinstance(full_name, str):
             return None
-        overloads = self._overloads(full_name.partition(".")[0])
-        return next((it for it in overloads if it.schema.full_name == full_name), None)
+        if full_name not in self._found:
+            overloads = self._overloads(full_name.partition(".")[0])
+            self._found |= {it.schema.full_name: it for it in overloads}
+        return self._found.get(full_name)
 
     def _unknown(self, name: str) -> NotFoundError:
         stem = name.partition(".")[0] if isinstance(name, str) else ""

@@ -247,6 +247,7 @@ def test_a_construction_that_fails_changes_nothing(construct, message):
 
 
 def test_an_embedders_operator_wins_over_a_standard_one(table):
+    assert table["aten::add.int"].kernel(0, 0) == 0
     table.register("aten::add.int(int a, int b) -> int")(lambda a, b: 1)
     table.register("aten::sub.mine(int a, int b) -> int")(lambda a, b: 2)
     table.register("aten::sorted.mine(t[] xs) -> int")(lambda xs: 3)
