@@ -250,10 +250,10 @@ def _is_the_same(back: object, value: object) -> bool:
 
 
 def _key_reader(key_type: Type, plan: Plan) -> Step:
-    loads = require("json").loads
+    loads, may_be_text = require("json").loads, str in _forms(key_type)
 
     def read(text: str, walk: Walk) -> object:
-        if str in _forms(key_type):
+        if may_be_text:
             with suppress(Error):
                 return plan.run(text, walk)
         try:
