@@ -75,9 +75,12 @@ def key_checker(key_type: Type) -> Checker:
         return stored if as_tokens else from_token(stored)
 
     def store_with_boxes(key: object) -> object:
-        stored = TupleToken([token(key := check(key), storing=True)])
-        stored.__self__ = key  # `token` has opened its boxes
-        return stored if as_tokens else key
+        opened = token(key := check(key), storing=True)  # which refuses what cannot be a key
+        if not as_tokens:
+            return key
+        stored = TupleToken([opened])
+        stored.__self__ = key  # with its boxes
+        return stored
 
     if key_type.contains(_is_ivalue_type):
         return Checker(store_with_boxes)
