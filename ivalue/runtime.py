@@ -25,6 +25,7 @@ from ivalue._support.errors import did_you_mean, nearest
 from ivalue._support.extras import derives_from, require
 from ivalue._support.intern import LOCK, Interner
 from ivalue._support.publish import publish
+from ivalue._support.state import split_state
 from ivalue._support.validators import instance_of
 from ivalue._support.walk import MAX_DEPTH, Step, Walk, each, each_key, level, once
 from ivalue._tensor import DLPACK_CPU
@@ -61,5 +62,5 @@ __all__ = [  # noqa: RUF022
     # Messages
     "clip", "describe", "did_you_mean", "mismatch", "most_telling", "nearest", "path_step", "show",
     # Plumbing
-    "LOCK", "Interner", "Table", "cached", "derives_from", "publish", "require",
+    "LOCK", "Interner", "Table", "cached", "derives_from", "publish", "require", "split_state",
 ]

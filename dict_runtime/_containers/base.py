@@ -7,7 +7,15 @@ from weakref import WeakSet
 
 from dict_runtime._containers.subscript import generic_base, is_generated, subscript
 from ivalue import OpaqueType, Type, TypeMismatchError, parse_type
-from ivalue.runtime import LOCK, Typed, checker, describe, instance_of, is_plain_container
+from ivalue.runtime import (
+    LOCK,
+    Typed,
+    checker,
+    describe,
+    instance_of,
+    is_plain_container,
+    split_state,
+)
 
 _SCALARS: Final = checker(parse_type("Union[None, bool, number, str, Device]"))
 
@@ -79,21 +87,19 @@ class Container(Typed):
     # Copies and pickles
 
     def __getstate__(self) -> object:
-        state: Any = super().__getstate__()
         attributes, slots = (
-            {name: value for name, value in (part or {}).items() if name not in self._cache_names}
-            or None
-            for part in (state if isinstance(state, tuple) else (state, None))
+            {name: value for name, value in part.items() if name not in self._cache_names} or None
+            for part in split_state(super().__getstate__())
         )
         return (attributes, slots) if slots else attributes
 
     def __setstate__(self, state: Any) -> None:
         """Takes the attributes as `__getstate__` gives them, or a list that adds the contents."""
         state, *columns = state if isinstance(state, list) else [state]
-        attributes, slots = state if isinstance(state, tuple) else (state, None)
+        attributes, slots = split_state(state)
         if attributes:
             vars(self).update(attributes)
-        for name, value in (slots or {}).items():
+        for name, value in slots.items():
             setattr(self, name, value)
         if columns:
             self._fill_from(*columns)

@@ -26,6 +26,7 @@ from ivalue.runtime import (
     each,
     each_key,
     once,
+    split_state,
 )
 
 T = TypeVar("T")
@@ -149,11 +150,10 @@ def _with_attributes(make_twin: Step, members: Plan, original: Any, walk: Walk) 
     if getattr(original, "__dict__", None) is original:  # its entries are its attributes
         twin.__dict__ = twin
         return twin
-    state: Any = object.__getstate__(original)
-    in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
+    in_dict, in_slots = split_state(object.__getstate__(original))
     skipped = ("_metadata", *getattr(original, "_cache_names", ()))
     for attributes, store in [(in_dict, _store_in_dict), (in_slots, object.__setattr__)]:
-        for name, old in (attributes or {}).items():
+        for name, old in attributes.items():
             if name not in skipped and (new := members.run(old, walk)) is not old:
                 store(twin, name, new)  # around `__setattr__`, as a frozen class needs
     return twin

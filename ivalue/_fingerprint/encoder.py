@@ -24,6 +24,7 @@ from ivalue._fingerprint.runs import (
 from ivalue._support.display import describe
 from ivalue._support.errors import Error, TypeMismatchError
 from ivalue._support.extras import derives_from
+from ivalue._support.state import split_state
 from ivalue._support.walk import Walk, each, level, once
 from ivalue._tensor import is_tensor_class
 from ivalue._types.model import Type, Typed, class_name, class_names
@@ -203,11 +204,10 @@ def _attributes(value: Any) -> dict[str, object]:
     if isinstance(value, OrderedDict):
         return vars(value)
     caches = ("_attrs_cached_hash", "__orig_class__", *getattr(cls, "_cache_names", ()))
-    state: Any = object.__getstate__(value)
-    in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
+    in_dict, in_slots = split_state(object.__getstate__(value))
     return {
         name: attribute
-        for name, attribute in ((in_dict or {}) | (in_slots or {})).items()
+        for name, attribute in (in_dict | in_slots).items()
         if name not in caches and not isinstance(getattr(cls, name, None), cached_property)
     }
 
