@@ -5,18 +5,13 @@ from functools import partial
 from typing import Any
 
 from dict_runtime._containers import List, for_every_class, is_ordinary_dict
-from dict_runtime._interop.pytree import node_attributes, rebuild
+from dict_runtime._interop.pytree import node_attributes, rebuild, with_paths
 from ivalue.runtime import token
 
 
 def join_jax(jax: Any) -> None:
     tree = jax.tree_util
-
-    def flatten_with_keys(container: Any) -> tuple[list[tuple[object, object]], object]:
-        members, node = _flatten(container)
-        if isinstance(container, List):
-            return [*zip(map(tree.SequenceKey, range(len(members))), members)], node
-        return [*zip(map(tree.DictKey, node[-1]), members)], node
+    flatten_with_keys = with_paths(_flatten, tree.SequenceKey, tree.DictKey)
 
     def register(cls: Any) -> None:
         if not hasattr(cls, "tree_flatten"):  # which is how a subclass registers itself

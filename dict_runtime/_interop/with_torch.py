@@ -16,7 +16,7 @@ from dict_runtime._containers import (
 )
 from dict_runtime._copy import map_location
 from dict_runtime._interop.libtorch_load import TYPE_TAGS
-from dict_runtime._interop.pytree import node_attributes, rebuild
+from dict_runtime._interop.pytree import node_attributes, rebuild, with_paths
 from ivalue import Device, IValue, Tensor, Type
 from ivalue.runtime import class_name, require
 
@@ -40,12 +40,7 @@ _BEFORE_TORCHS_OWN: Final = -1_000  # a priority among those that restore a tens
 
 def join_torch(torch: Any) -> None:
     pytree, serialization = require("torch.utils._pytree"), torch.serialization
-
-    def flatten_with_keys(container: Any) -> tuple[list[tuple[object, object]], object]:
-        members, node = _flatten(container)
-        if isinstance(container, List):
-            return [*zip(map(pytree.SequenceKey, range(len(members))), members)], node
-        return [*zip(map(pytree.MappingKey, container), members)], node
+    flatten_with_keys = with_paths(_flatten, pytree.SequenceKey, pytree.MappingKey)
 
     def register(cls: Any) -> None:
         pytree.register_pytree_node(
