@@ -6,7 +6,7 @@ These names serve dict_runtime. They are not part of the documented interface, a
 from ivalue._check.checker import Checker
 from ivalue._check.mismatch import mismatch, most_telling
 from ivalue._check.rules import checker, tuple_checker, tuple_like, union_checker
-from ivalue._device.device import MAX_TORCH_INDEX, is_integer
+from ivalue._device.device import MAX_TORCH_INDEX, is_integer, is_torch_device
 from ivalue._identity import (
     TupleToken,
     compares_as,
@@ -51,7 +51,7 @@ __all__ = [  # noqa: RUF022
     "alternatives", "covers", "is_plain_container",
     "class_name", "type_of", "type_of_class", "union_of",
     # Values, and when two are the same
-    "Box", "box", "builtin_scalar", "classify_class", "is_integer", "tuple_like",
+    "Box", "box", "builtin_scalar", "classify_class", "is_integer", "is_torch_device", "tuple_like",
     "equal", "token", "from_token", "from_tokens", "identity_token", "TupleToken",
     "compares_as", "hashes_by_identity", "DLPACK_CPU", "MAX_TORCH_INDEX",
     # Checking

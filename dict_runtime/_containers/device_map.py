@@ -8,7 +8,7 @@ from dict_runtime._containers.dict import Dict
 from dict_runtime._containers.entries import columns
 from dict_runtime._containers.views import Translating, Values
 from ivalue import Device, DeviceLike, Error, InvalidValueError, NotFoundError, TypeMismatchError
-from ivalue.runtime import LOCK, Checker, derives_from, describe, is_integer, show
+from ivalue.runtime import LOCK, Checker, describe, is_integer, is_torch_device, show
 
 if TYPE_CHECKING:
     from _collections_abc import dict_values
@@ -64,7 +64,7 @@ def _endpoint(spelling: DeviceLike) -> Device:
 def _endpoint_if_cacheable(spelling: DeviceLike) -> Device:
     # To keep other classes out is quicker than `typed=True`, and also keeps True from matching 1.
     cls = type(spelling)
-    if not (cls in (int, str, Device) or derives_from(cls, "torch", "device")):
+    if not (cls in (int, str, Device) or is_torch_device(cls)):
         raise TypeError
     return _endpoint(spelling)
 

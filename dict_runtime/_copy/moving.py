@@ -25,6 +25,7 @@ from ivalue.runtime import (
     describe,
     each,
     each_key,
+    is_torch_device,
     once,
     split_state,
 )
@@ -63,7 +64,7 @@ def map_location(mapping: Any, /) -> dict[str, str]:
 
 
 def _read(mapping: object) -> dict[Device, Device]:
-    if isinstance(mapping, str | int | Device) or derives_from(type(mapping), "torch", "device"):
+    if isinstance(mapping, str | int | Device) or is_torch_device(type(mapping)):
         raise TypeMismatchError(
             f"expected a mapping of devices, such as {{'cuda': 'cpu'}}; got {describe(mapping)}"
         )
