@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from dict_runtime.rpc import Cluster, DeviceMap, Worker
 from dict_runtime.rpc._names import runs
 from ivalue.runtime import show
+
+T = TypeVar("T")
 
 _WIDEST = 40  # a longer cell pushes its own row out, not the whole column
 
@@ -38,9 +40,7 @@ def arrows(entries: Mapping[Any, Any] | None, arrow: str = "->") -> str:
 
 
 def _workers(cluster: Cluster, names: Iterable[str]) -> str:
-    alike = defaultdict(list)
-    for name in sorted(names, key=cluster.rank):
-        alike[cluster.workers[name]].append(name)
+    alike = _grouped((name, cluster.workers[name]) for name in sorted(names, key=cluster.rank))
     rows = [
         (
             runs(group),
@@ -60,16 +60,16 @@ def _sees(worker: Worker) -> str:
 
 
 def _maps(heading: str, maps: dict[str, DeviceMap]) -> str:
-    rows = _grouped((peer, (arrows(entries),)) for peer, entries in maps.items())
-    return _table((heading, "MAP"), rows)
+    alike = _grouped((peer, arrows(entries)) for peer, entries in maps.items())
+    return _table((heading, "MAP"), [(runs(peers), text) for text, peers in alike.items()])
 
 
-def _grouped(rows: Iterable[tuple[str, tuple[str, ...]]]) -> list[tuple[str, ...]]:
-    """One row for all the names whose other cells are the same."""
+def _grouped(pairs: Iterable[tuple[str, T]]) -> dict[T, list[str]]:
+    """The names that go with each value, and so share a row."""
     names = defaultdict(list)
-    for name, cells in rows:
-        names[cells].append(name)
-    return [(runs(alike), *cells) for cells, alike in names.items()]
+    for name, value in pairs:
+        names[value].append(name)
+    return names
 
 
 def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
