@@ -19,7 +19,7 @@ from ivalue._identity import (
 )
 from ivalue._ivalue import box
 from ivalue._support.cache import Table, cached
-from ivalue._support.codegen import Code, code, compile_function, join
+from ivalue._support.codegen import Code, code, compile_function, join, named
 from ivalue._support.display import clip, describe, path_step, show
 from ivalue._support.errors import did_you_mean, nearest
 from ivalue._support.extras import derives_from, require
@@ -56,7 +56,7 @@ __all__ = [  # noqa: RUF022
     "compares_as", "hashes_by_identity", "DLPACK_CPU", "MAX_TORCH_INDEX",
     # Checking
     "Checker", "checker", "tuple_checker", "union_checker", "instance_of",
-    "Code", "code", "compile_function", "join",
+    "Code", "code", "compile_function", "join", "named",
     # Walking nested values
     "MAX_DEPTH", "Step", "Walk", "each", "each_key", "level", "once",
     # Messages

@@ -1,8 +1,10 @@
 """What holds of the public names as a whole."""
 
 import inspect
+import linecache
 import pickle
 import re
+import traceback
 
 import pytest
 
@@ -87,3 +89,21 @@ def test_a_constructor_keeps_its_invariants(make, message):
 def test_a_constructor_gives_the_normal_form():
     assert ivalue.UnionType([STR, ivalue.as_type(int | str)]) is ivalue.as_type(int | str)
     assert ivalue.TupleType([INT]) is ivalue.as_type(tuple[int])
+
+
+def test_a_traceback_shows_generated_code_with_readable_names():
+    with pytest.raises(TypeError) as caught:
+        Dict[str, int]()["a"] = "x"
+    [frame] = [it for it in traceback.extract_tb(caught.tb) if it.name == "__setitem__"]
+    assert "_checked_entry(key, value)" in frame.line
+    source = inspect.getsource(Dict[str, int].__setitem__)
+    assert "type(key) is _str" in source
+    assert not re.search(r"\d{5}", source)
+
+
+def test_generated_source_goes_with_its_function():
+    function = ivalue.runtime.compile_function("def f(): return {thing}", thing=object())
+    filename = function.__code__.co_filename
+    assert linecache.getline(filename, 1) == "def f(): return _thing\n"
+    del function
+    assert filename not in linecache.cache

@@ -12,7 +12,7 @@ from dict_runtime.ops._boxing import Boxing, Kernel
 from dict_runtime.ops._schema import Argument, Schema
 from dict_runtime.ops._stack import Stack
 from ivalue import InvalidValueError, Type, TypeMismatchError
-from ivalue.runtime import ANY, Code, code, show
+from ivalue.runtime import ANY, Code, named, show
 
 
 @final
@@ -77,17 +77,19 @@ class Operator:
         """A Python expression that does this operator's work on the payloads in `variables`.
 
         It is for a compiler that has proved their types: it may write to a container with no check.
-        Run it in `namespace`, to which this adds what it needs, under names that start with `_`.
+        Run it in `namespace`, to which this adds what it needs. Its own names start with `_op_`.
         """
         count = len(self._schema.arguments)
         if len(variables) != count or not all(map(str.isidentifier, variables)):
             raise InvalidValueError(
                 f"expected the names of {count} variable(s), got {show(variables)}"
             )
-        source = self._inline or code(f"{{kernel}}({', '.join(variables)})", kernel=self._kernel)
-        namespace.update(source.names)
-        by_letter = dict(zip("abcd", variables))
-        return "(" + re.sub(r"\$([a-d])", lambda found: by_letter[found[1]], source.text) + ")"
+        if self._inline is None:
+            function = named(self._schema.name, self._kernel).bind(namespace, "_op_", variables)
+            return f"({function}({', '.join(variables)}))"
+        source, by_letter = self._inline.bind(namespace, "_op_", variables), zip("abcd", variables)
+        names = {f"${letter}": variable for letter, variable in by_letter}
+        return f"({re.sub(r'[$][a-d]', lambda found: names[found[0]], source)})"
 
     def _bind(self, bindings: Bindings, count: int) -> "Operator":
         """This operator for a call with `count` arguments, which fills in any `...`."""

@@ -1,11 +1,16 @@
 """How a standard operator is defined: by a function, by a Python expression, or by both."""
 
+import builtins
+import re
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple, TypeVar
 
 from ivalue.runtime import Code, code, compile_function
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+_BUILTIN: Final = re.compile(r"(?<![.{])\b(?:abs|bool|dict|float|int|len|list|max|min|range|sum)\b")
 
 
 class Definition(NamedTuple):
@@ -21,7 +26,7 @@ def serves(*schemas: str, inline: str | None = None) -> Callable[[F], F]:
     """The decorated function is the kernel of these schemas. `inline` may leave out its checks."""
 
     def define(kernel: F) -> F:
-        expression = None if inline is None else code(inline)
+        expression = None if inline is None else _inline(inline)
         DEFINITIONS.extend(Definition(schema, kernel, expression) for schema in schemas)
         return kernel
 
@@ -30,8 +35,14 @@ def serves(*schemas: str, inline: str | None = None) -> Callable[[F], F]:
 
 def expression(text: str, *schemas: str, **helpers: object) -> None:
     """The kernel of these schemas is compiled from `text`, in which `{name}` is a helper."""
-    inline = code(text, **helpers)
+    inline = _inline(text, **helpers)
     count = max(position + 1 for position, name in enumerate("abcd") if f"${name}" in inline.text)
     source = f"def kernel({', '.join('abcd'[:count])}, /): return {{result}}"
     kernel = compile_function(source, result=inline.of(""))
     DEFINITIONS.extend(Definition(schema, kernel, inline) for schema in schemas)
+
+
+def _inline(text: str, **helpers: object) -> Code:
+    """Builtins become helpers too, since the code around this may have a variable named `dict`."""
+    used = {name: getattr(builtins, name) for name in _BUILTIN.findall(text)}
+    return code(_BUILTIN.sub(r"{\g<0>}", text), **used, **helpers)

@@ -42,7 +42,9 @@ def _power(a: float, b: float) -> float:
 
 
 def _on_ints(text: str, schema: str) -> None:
-    expression(f"_n if (_n := {text}).bit_length() < 64 else {{wrap}}(_n)", schema, wrap=wrap)
+    """An int that fits in 64 bits is the result as it is, with no call."""
+    fits = f"(_op_result := {text}).bit_length() < 64"
+    expression(f"_op_result if {fits} else {{wrap}}(_op_result)", schema, wrap=wrap)
 
 
 def _on_floats(text: str, name: str, result: str, **helpers: object) -> None:

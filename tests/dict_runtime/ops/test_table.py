@@ -1,3 +1,4 @@
+import ast
 import copy
 import itertools
 import re
@@ -316,3 +317,17 @@ def test_constructing_a_named_tuple():
     assert (stack[0].value.n, stack[0].value.s) == (1, "a")
     with pytest.raises(TypeError, match="expected int, got str"):
         construct_tuple([IValue("a"), IValue("a")], 2, type)
+
+
+def test_unchecked_source_leaves_the_names_around_it_alone():
+    """Each operand, and each other local, has the name of a builtin or of a likely temporary."""
+    for operator in standard_operators().values():
+        count, namespace = len(operator.schema.arguments), {}
+        variables = ["dict", "_n", "len", "float"][:count]
+        tree = ast.parse(operator.unchecked_source(variables, namespace))
+        others = {it.id for it in ast.walk(tree) if isinstance(it, ast.Name)} - {*variables}
+        assert all(name.startswith("_op_") for name in others), operator
+    store = standard_operators()["aten::_set_item.str"].unchecked_source(["dict", "k", "_n"], {})
+    add = standard_operators()["aten::add.int"].unchecked_source(["_n", "int"], namespace := {})
+    assert store.endswith("(dict, k, _n))")
+    assert eval(f"lambda _n, int: ({add}, _n)", namespace)(1, 2) == (3, 1)
