@@ -4,6 +4,7 @@ import builtins
 import operator
 import re
 import warnings
+from enum import Enum
 from typing import NoReturn
 
 from dict_runtime.ops._kernels.define import expression, serves
@@ -73,8 +74,13 @@ def raise_exception(message: str, name: str | None) -> NoReturn:
 def as_text(value: object) -> str:
     """As TorchScript prints it: `1.` for a whole float, and no quotes around a nested string."""
     match value:
+        case Enum():
+            return f"Enum<{type(value).__name__}.{value.name}>"
         case float():
-            return re.sub(r"^-?\d+$", r"\g<0>.", f"{value + 0.0:.17g}")
+            is_whole = value.is_integer() and abs(value) < 2**63
+            return f"{int(value)}." if is_whole else f"{value:.17g}"
+        case complex(real=real, imag=imag):
+            return f"{as_text(real)}{'+' if imag >= 0 else '-'}{as_text(abs(imag))}j"
         case dict():
             return "{" + ", ".join(f"{as_text(k)}: {as_text(v)}" for k, v in value.items()) + "}"
         case list():

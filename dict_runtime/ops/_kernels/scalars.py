@@ -29,7 +29,10 @@ def _floor_divide(a: float, b: float) -> float:
 
 
 def _remainder(a: float, b: float) -> float:
-    return math.fmod(b + math.fmod(a, b), b) if b and math.isfinite(a + b) else math.nan
+    try:
+        return math.fmod(b + math.fmod(a, b), b)
+    except ValueError:  # a zero divisor or an infinite dividend, where C gives NaN
+        return math.nan
 
 
 def _power(a: float, b: float) -> float:

@@ -2,6 +2,7 @@ import ast
 import copy
 import itertools
 import re
+from http import HTTPMethod
 from typing import Any
 
 import pytest
@@ -11,6 +12,7 @@ from dict_runtime import Device, DeviceMap, Dict, IValue, List, Tensor
 from dict_runtime.ops import construct_dict, construct_list, construct_tuple, standard_operators
 from ivalue import DictType, ListType, as_type, parse_type
 from tests.support import KEYS, TENSORS
+from tests.torchscript import script
 
 
 @pytest.fixture
@@ -331,3 +333,30 @@ def test_unchecked_source_leaves_the_names_around_it_alone():
     add = standard_operators()["aten::add.int"].unchecked_source(["_n", "int"], namespace := {})
     assert store.endswith("(dict, k, _n))")
     assert eval(f"lambda _n, int: ({add}, _n)", namespace)(1, 2) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "arguments"),
+    [
+        ("aten::remainder", "a % b", (1e308, 1e308)),
+        ("aten::remainder", "a % b", (1e308, 1.7e308)),
+        ("aten::remainder", "a % b", (1.0, float("inf"))),
+        *[
+            ("aten::str", "str(a)", (it,))
+            for it in (1e17, 1e22, -0.0, 0.1, 1j, -1.5 - 2j, 1e17 + 0j)
+        ],
+    ],
+)
+def test_scalars_at_the_edges_are_as_in_torch(name, body, arguments):
+    types = [type(argument) for argument in arguments]
+    parameters = ", ".join(f"{it}: {cls.__name__}" for it, cls in zip("ab", types))
+    theirs = script(f"def f({parameters}):\n    return {body}\n").f(*arguments)
+    assert repr(standard_operators().resolve(name, types).kernel(*arguments)) == repr(theirs)
+
+
+def test_the_one_division_that_overflows_wraps():
+    assert standard_operators()["aten::floordiv.int"].kernel(-(2**63), -1) == -(2**63)
+
+
+def test_an_enum_prints_as_in_torch():
+    assert standard_operators()["aten::str"].kernel(HTTPMethod.GET) == "Enum<HTTPMethod.GET>"
