@@ -7,6 +7,7 @@ from ivalue._check.checker import Checker
 from ivalue._check.mismatch import mismatch, most_telling
 from ivalue._check.rules import checker, tuple_checker, tuple_like, union_checker
 from ivalue._device.device import MAX_TORCH_INDEX, is_integer, is_torch_device
+from ivalue._device.spelling import MAX_INDEX
 from ivalue._identity import (
     TupleToken,
     compares_as,
@@ -53,7 +54,7 @@ __all__ = [  # noqa: RUF022
     # Values, and when two are the same
     "Box", "box", "builtin_scalar", "classify_class", "is_integer", "is_torch_device", "tuple_like",
     "equal", "token", "from_token", "from_tokens", "identity_token", "TupleToken",
-    "compares_as", "hashes_by_identity", "DLPACK_CPU", "MAX_TORCH_INDEX",
+    "compares_as", "hashes_by_identity", "DLPACK_CPU", "MAX_INDEX", "MAX_TORCH_INDEX",
     # Checking
     "Checker", "checker", "tuple_checker", "union_checker", "instance_of",
     "Code", "code", "compile_function", "join", "named",

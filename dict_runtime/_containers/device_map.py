@@ -8,7 +8,7 @@ from dict_runtime._containers.dict import Dict
 from dict_runtime._containers.entries import columns
 from dict_runtime._containers.views import Translating, Values
 from ivalue import Device, DeviceLike, Error, InvalidValueError, NotFoundError, TypeMismatchError
-from ivalue.runtime import LOCK, Checker, describe, is_integer, is_torch_device, show
+from ivalue.runtime import LOCK, MAX_INDEX, Checker, describe, is_integer, is_torch_device, show
 
 if TYPE_CHECKING:
     from _collections_abc import dict_values
@@ -96,8 +96,10 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
         """Maps each of the first `count` GPUs to itself."""
         if not is_integer(count):
             raise TypeMismatchError(f"expected a number of GPUs, got {describe(count)}")
-        if int(count) < 0:
-            raise DeviceMapError(f"a number of GPUs cannot be {show(count)}")
+        if not 0 <= int(count) <= MAX_INDEX + 1:
+            raise DeviceMapError(
+                f"a number of GPUs cannot be {show(count)}; it runs from 0 to {MAX_INDEX + 1}"
+            )
         return cls((gpu, gpu) for gpu in map(Device, range(count)))
 
     def inverse(self) -> Self:

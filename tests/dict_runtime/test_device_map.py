@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from dict_runtime import Device, DeviceMap, Dict
+from dict_runtime.rpc import DeviceMapError
 from tests.support import ROOT, repickled, run_job
 
 
@@ -58,7 +59,7 @@ def test_inverse_and_identity():
         (lambda: DeviceMap({0: 1})[3], KeyError, "cuda:3 has no entry"),
         (lambda: DeviceMap({0: 1})["cdua:0"], KeyError, "did you mean"),
         (lambda: DeviceMap({0: 200}).to_torch(), ValueError, "cannot hold cuda:200"),
-        (lambda: DeviceMap.identity(10**9), ValueError, "index runs from 0 to 65534"),
+        (lambda: DeviceMap.identity(10**9), DeviceMapError, "runs from 0 to 65535"),
         (lambda: DeviceMap.identity(-1), ValueError, "number of GPUs"),
         (lambda: DeviceMap.identity("2"), TypeError, "number of GPUs"),
     ],
