@@ -78,6 +78,15 @@ def dtype_name(value: Any) -> str | None:
     return None
 
 
+def width_name(value: Any) -> str | None:
+    """The dtype's name, for a NumPy number of a width that Python's own numbers do not have."""
+    if not derives_from(type(value), "numpy", "number"):
+        return None
+    if (name := dtype_name(type(value))) is None:
+        raise TypeMismatchError(f"a {type(value).__name__} has no stable form; pass NumPy's own")
+    return None if name in ("int64", "float64", "complex128") else name
+
+
 def _numpy_dtype_name(dtype: Any) -> str:
     # A long double differs between machines, and has padding with arbitrary bits.
     is_number = (dtype.kind in "biufc" and dtype.char not in "gG") or _is_extension(dtype)

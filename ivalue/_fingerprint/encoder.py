@@ -5,12 +5,14 @@ The encoding is frozen, because users store fingerprints. docs/fingerprint.md sp
 
 from collections import OrderedDict
 from collections.abc import Collection, Iterable
+from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
 from functools import cached_property
 from hashlib import sha256
+from types import BuiltinFunctionType
 from typing import Any, Final
 
-from ivalue._fingerprint.arrays import contents, dtype_name
+from ivalue._fingerprint.arrays import contents, dtype_name, width_name
 from ivalue._fingerprint.runs import (
     LONGEST_ROW,
     LONGEST_TEXT,
@@ -31,7 +33,7 @@ from ivalue._types.model import Type, Typed, class_name, class_names
 from ivalue._variants import Box, Tag, classify, int64
 
 _CONTAINERS: Final = frozenset({tuple, list, dict})
-_HEAP_TYPE: Final = 1 << 9  # the flag of a class that is written in Python
+_HEAP_TYPE: Final = 1 << 9  # a flag of every class written in Python, and of some others
 _from_big_endian: Final = int.from_bytes
 
 
@@ -39,7 +41,7 @@ def fingerprint(*values: object) -> int:
     """A 128-bit number for `values` that is the same in every process and every release.
 
     Values that a program can tell apart get different fingerprints. How a value is stored does not
-    count: a typed or a plain container, a NumPy scalar or Python's, a strided array or a dense one.
+    count: a typed or a plain container, NumPy's int64 or an int, a strided array or a dense one.
     """
     try:
         encoded = pack_run(values) or _reduced_run(values, None, Walk())
@@ -79,6 +81,8 @@ def _reduce(value: Any, walk: Walk) -> object:
         # A combination of flags may hold bits that have no name.
         name = value.name if value.name in type(value).__members__ else value.value
         return _digest(b"E", _run([class_name(type(value)), name], walk))
+    if name := width_name(value):
+        return _digest(b"W", _run([name, classify(value)[1]], walk))
     kind, value = classify(value)
     if type(value) in SCALARS:
         return _reduce(value, walk)
@@ -193,7 +197,12 @@ def _is_subclass(value: object) -> bool:
 def _is_record(cls: type) -> bool:
     """Whether this is a dataclass or an attrs class, with no builtin base to hide state in."""
     declared = hasattr(cls, "__dataclass_fields__") or hasattr(cls, "__attrs_attrs__")
-    return declared and all(base.__flags__ & _HEAP_TYPE for base in cls.__mro__[:-1])
+    return declared and all(map(_is_written_in_python, cls.__mro__[:-1]))
+
+
+def _is_written_in_python(cls: type) -> bool:
+    has_native_new = isinstance(vars(cls).get("__new__"), BuiltinFunctionType)
+    return bool(cls.__flags__ & _HEAP_TYPE) and not has_native_new
 
 
 def _attributes(value: Any) -> dict[str, object]:
@@ -205,9 +214,12 @@ def _attributes(value: Any) -> dict[str, object]:
         return vars(value)
     caches = ("_attrs_cached_hash", "__orig_class__", *getattr(cls, "_cache_names", ()))
     in_dict, in_slots = split_state(object.__getstate__(value))
+    # A dataclass leaves the value of such a field on the class.
+    declared = fields(value) if is_dataclass(value) else ()
+    on_class = {it.name: it.default for it in declared if not it.init and it.default is not MISSING}
     return {
         name: attribute
-        for name, attribute in (in_dict | in_slots).items()
+        for name, attribute in (on_class | in_dict | in_slots).items()
         if name not in caches and not isinstance(getattr(cls, name, None), cached_property)
     }
 

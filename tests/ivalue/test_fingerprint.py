@@ -4,6 +4,7 @@ import functools
 import hashlib
 import struct
 import tracemalloc
+from array import array as packed
 from collections import OrderedDict, defaultdict, namedtuple
 from http import HTTPStatus
 
@@ -80,6 +81,7 @@ VECTORS = [
         alone(b"O", u64(4) + b"snss" + text("geometry.Box", "depth", "width") + u64(2) + b"bn\1"),
     ),
     ((np.dtype(">i4"),), alone(b"P", u64(1) + b"s" + text(">int32"))),
+    ((np.uint8(200),), alone(b"W", u64(2) + b"si" + u64(200) + text("uint8"))),
     ((torch.bfloat16,), alone(b"P", u64(1) + b"s" + text("bfloat16"))),
     ((HTTPStatus.OK,), alone(b"E", u64(2) + b"ss" + text("http.HTTPStatus", "OK"))),
     ((Access(3),), alone(b"E", u64(2) + b"si" + u64(3) + text("files.Access"))),
@@ -109,6 +111,10 @@ def test_the_same_under_any_hash_seed():
     assert {int(python("-c", code, PYTHONHASHSEED=seed).stdout) for seed in "12"} == {expected}
 
 
+def with_a_default(n):
+    return dataclasses.make_dataclass("N", [("n", int, dataclasses.field(default=n, init=False))])
+
+
 def test_values_that_differ_have_different_fingerprints():
     zeros = np.zeros(4, np.int32)
     values = [
@@ -124,6 +130,8 @@ def test_values_that_differ_have_different_fingerprints():
         *(zeros, zeros.reshape(2, 2), zeros.view(np.float32), zeros.view(np.uint32), zeros + 1),
         *(np.array(0), np.zeros((0, 2)), np.zeros((2, 0)), np.zeros(2, np.float16)),
         *(torch.zeros(2, dtype=torch.bfloat16), torch.float32, torch.int32, "float32"),
+        *(np.uint8(200), np.int32(200), np.uint64(200), np.float32(1), np.complex64(0)),
+        *(with_a_default(1)(), with_a_default(2)()),
         *(HTTPStatus.OK, HTTPStatus.CREATED, 200, Access(1), Access(0), Access(9), Access(17)),
         *(parse_type("int"), parse_type("int[]"), parse_type("list[int]"), "int"),
         *(as_type(type("Same", (), {"__module__": module})) for module in "ab"),
@@ -256,6 +264,8 @@ def test_a_large_value_is_not_copied(form):
         (jax.random.key(0), "cannot read"),
         (np.dtype("i4", metadata={"unit": "m"}), "no stable form"),
         (dataclasses.make_dataclass("Fault", [], bases=(OSError,))(), "no stable form"),
+        (dataclasses.make_dataclass("A", [("a", str)], bases=(packed,))("i"), "no stable"),
+        (type("Own", (np.float64,), {})(1), "no stable form"),
         (defaultdict(list), "convert it to the builtin"),
         (2**63, "64 bits"),
         (np.array(["a"]), "dtype str32 has no stable form"),
