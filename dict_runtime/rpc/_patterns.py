@@ -15,9 +15,13 @@ from ivalue.runtime import show
 
 MAX_PATTERN: Final = 200
 
-# Without a dash or a comma, `[01]` is a choice of one character, as in a shell.
-_RANGES: Final = re.compile(
-    r"\[(?=[0-9 ]*[-,])( *[0-9]+(?:-[0-9]+)?(?: *, *[0-9]+(?:-[0-9]+)?)* *)\]"
+_BRACKETS: Final = re.compile(r"(\[!?\]?[^\]]*\])")  # as fnmatch finds them
+_SPAN: Final = r" *[0-9]+ *(?:[-\u2013] *[0-9]+ *)?"  # editors turn a hyphen into an en dash
+_RANGES: Final = re.compile(rf"\[(?=.*[-\u2013,]){_SPAN}(?:,{_SPAN})*(?:, *)?\]")
+# A choice of one character, as in a shell. fnmatch would take anything for one, even `[0..11]`.
+_LETTERS: Final = "(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[A-Za-z_])*+"
+_CHOICE: Final = re.compile(
+    rf"\[!?(?:{_LETTERS}(?:[0-9]-[0-9]|[0-9]*){_LETTERS}|\w(?:, ?\w)+|[-_:*?[]+)\]"
 )
 
 
@@ -29,8 +33,7 @@ def spell_out_ranges(pattern: str) -> list[str]:
     """One name, or one pattern, for each choice of the numbers in the ranges."""
     if len(pattern) > MAX_PATTERN:
         raise ClusterFileError(f"a pattern has at most {MAX_PATTERN} characters")
-    parts = _RANGES.split(pattern)
-    choices = [_numbers(part) if position % 2 else [part] for position, part in enumerate(parts)]
+    choices = [*map(_spell_out, _BRACKETS.split(pattern))]
     if prod(map(len, choices)) > MAX_WORKERS:
         raise _too_many()
     return [*map("".join, product(*choices))]
@@ -48,14 +51,24 @@ def in_turn(names: Iterable[str]) -> list[str]:
     return [name for alike in by_stem.values() for name in sorted(alike, key=natural_key)]
 
 
+def _spell_out(part: str) -> list[str]:
+    if _RANGES.fullmatch(part):
+        return _numbers(part)
+    if _BRACKETS.fullmatch(part) and not _CHOICE.fullmatch(part):
+        raise ClusterFileError(
+            f"{show(part)} is neither a range nor a choice of one character; "
+            "write numbers as in [0-7] or [0-3,8], and characters as in [ab] or [a-f]"
+        )
+    return [part]
+
+
 def _numbers(ranges: str) -> list[str]:
     """As in Slurm, `08-10` keeps its zeros."""
     numbers: list[str] = []
-    for span in ranges.replace(" ", "").split(","):
-        first, _, last = span.partition("-")
+    for first, last in re.findall("([0-9]+)(?:[^0-9,]+([0-9]+))?", ranges):
         size = int(last or first) - int(first) + 1
         if size < 1:
-            raise ClusterFileError(f"the range {show(span)} runs backwards")
+            raise ClusterFileError(f"the range '{first}-{last}' runs backwards")
         if len(numbers) + size > MAX_WORKERS:
             raise _too_many()
         numbers += [str(int(first) + step).zfill(len(first)) for step in range(size)]

@@ -191,6 +191,55 @@ def test_a_range_means_its_numbers(load, pattern, receivers, unknown):
     assert [problem.worker for problem in c.problems()] == unknown
 
 
+def linked_to(pattern, names):
+    workers = {name: {} for name in ["a", *names]}
+    return Cluster.from_dict({"workers": workers, "links": [{"from": "a", "to": pattern}]})
+
+
+NODES = [f"n{number}" for number in range(13)]
+
+
+@pytest.mark.parametrize(
+    "numbers", ["0-11,", "0 - 11", " 0-11 , ", "0\u201311", "0 \u2013 9, 10,11", "0-5,4-11"]
+)
+def test_a_range_that_is_typed_loosely_is_the_clean_one(numbers):
+    assert linked_to(f"n[{numbers}]", NODES) == linked_to("n[0-11]", NODES)
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        *["0..7", "0...7", "0:7", "0-11:1", "0-11/2", "0-11x2", "0to7", "0 to 7", "0~7", "0_7"],
+        *["0\u20147", "0\u22127", "0--7", "0-", "-7", "0-3-7", "0-N", "n0-n7", "0-3;8", "0-3 8"],
+        *["1 2", " 12", ",12", "0,,11", "!0-11", "!10,11", "^0", "[0-11", "]0-11", "0-\uff17"],
+        *["a..c", "a\u2013c", "a - c", "a:c", "ab,cd"],
+    ],
+    ids=ascii,
+)
+def test_what_is_no_range_is_never_taken_for_a_choice_of_characters(inside):
+    with pytest.raises(ClusterFileError, match=r"links\[0\].to: '\[.*\]' is neither a range nor"):
+        linked_to(f"n[{inside}]", [*NODES, "na", "nb", "nc"])
+
+
+@pytest.mark.parametrize(
+    ("inside", "chosen"),
+    [
+        ("ac", "ac"),
+        ("a,c", "ac"),
+        ("a-c", "abc"),
+        ("07", "07"),
+        ("0-3a-b", "03ab"),
+        ("c7_", "7c_"),
+        ("_-", "_-"),
+        ("!0-3", "7abc_-"),
+        ("!a-c07", "3_-"),
+    ],
+)
+def test_a_choice_of_one_character(inside, chosen):
+    c = linked_to(f"n[{inside}]", [f"n{sign}" for sign in "037abc_-"])
+    assert ([*c.device_maps("a")], c.problems()) == ([f"n{sign}" for sign in chosen], [])
+
+
 def test_all_faults_of_form_come_at_once_and_none_follows_from_another(load):
     with pytest.raises(ClusterFileError) as caught:
         load("""
