@@ -38,6 +38,10 @@ def plan_problems(plan: Plan) -> list[Problem]:
     for name in plan.named:
         if name not in plan.workers and name not in unknown.met:
             tally[unknown.fault(name, "worker")].add(name)
+    for name, pattern in plan.ambiguous.items():
+        predicate = f"is what {show(pattern)} means in Slurm, but here each digit is a choice"
+        fix = "write the number without brackets, or put commas between the digits"
+        tally[Fault("ambiguous-pattern", "worker", predicate, fix)].add(name)
     return tally.problems()
 
 

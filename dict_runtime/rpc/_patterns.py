@@ -39,6 +39,11 @@ def spell_out_ranges(pattern: str) -> list[str]:
     return [*map("".join, product(*choices))]
 
 
+def as_slurm_reads(pattern: str) -> str:
+    """`node[12]` is node1 and node2 to a shell and to us, but node12 to Slurm."""
+    return re.sub(r"\[([0-9]{2,})\]", r"\1", pattern)
+
+
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if fnmatch.fnmatchcase(name, pattern)]
 

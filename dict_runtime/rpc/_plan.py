@@ -42,6 +42,7 @@ class Plan:
     def __init__(self) -> None:
         self.workers: dict[str, Worker] = {}
         self.named: dict[str, None] = {}  # by a topology or a range, even if it linked none of them
+        self.ambiguous: dict[str, str] = {}  # by worker: a pattern that names it in Slurm
         self.link_count = 0
         self.derived: dict[object, Any] = {}  # see `until_changed`
         self._ranks: dict[str, int] = {}  # those that were given
@@ -166,6 +167,7 @@ class Plan:
             "rows": rows,
             "spokes": {hub: list(spokes) for hub, spokes in self._spokes.items()},
             "named": list(self.named),
+            "ambiguous": self.ambiguous.copy(),
             "ranks": self._ranks.copy(),
             "two_way": list(self._two_way),
         }
@@ -179,7 +181,8 @@ class Plan:
             plan._links[sender] = dict(zip(row, map(links.__getitem__, row.values())))
             plan.link_count += len(row)
         plan._spokes = {hub: dict.fromkeys(spokes) for hub, spokes in state["spokes"].items()}
-        # The pickles of version 0.1 lack these three.
+        # Older pickles lack these.
+        plan.ambiguous = state.get("ambiguous", {})
         plan.mention(state.get("named", ()))
         plan._ranks = state.get("ranks", {})
         plan._two_way = dict.fromkeys(state.get("two_way", ()))

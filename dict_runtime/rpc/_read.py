@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import filterfalse
 from typing import Any, Final
 
 from dict_runtime._containers import DeviceMap
@@ -10,7 +11,13 @@ from dict_runtime.rpc._errors import ClusterFileError
 from dict_runtime.rpc._file import RepeatedKey
 from dict_runtime.rpc._link import DERIVED, Link
 from dict_runtime.rpc._names import label, plural
-from dict_runtime.rpc._patterns import in_turn, is_pattern, matching, spell_out_ranges
+from dict_runtime.rpc._patterns import (
+    as_slurm_reads,
+    in_turn,
+    is_pattern,
+    matching,
+    spell_out_ranges,
+)
 from dict_runtime.rpc._plan import MAX_LINKS, Plan
 from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker, replicas
 from ivalue import Error
@@ -200,18 +207,25 @@ class _Reader:
         if pattern in workers or not is_pattern(pattern):
             return [pattern]
         if pattern not in self._matches:
-            found, choices = set[str](), spell_out_ranges(pattern)
-            self._spend(len(workers) * max(1, sum(map(is_pattern, choices))) + len(choices))
-            for choice in choices:
-                found.update(matching(choice, workers) if is_pattern(choice) else [choice])
-            self._matches[pattern] = in_turn(filter(found.__contains__, workers))
-            self.plan.mention(filter(found.__contains__, choices))
+            choices = spell_out_ranges(pattern)
+            self._matches[pattern] = self._find(choices)
+            self.plan.mention(filterfalse(is_pattern, choices))
+            if (other := as_slurm_reads(pattern)) != pattern:
+                for name in self._find(spell_out_ranges(other)):
+                    self.plan.ambiguous[name] = pattern
         if self._all_workers_read and not self._matches[pattern]:
             raise ClusterFileError(
                 f"the pattern {show(pattern)} matches no worker; they are {show([*workers])}"
             )
         self._spend(len(self._matches[pattern]))
         return self._matches[pattern]
+
+    def _find(self, choices: list[str]) -> list[str]:
+        found, workers = set[str](), self.plan.workers
+        self._spend(len(workers) * max(1, sum(map(is_pattern, choices))) + len(choices))
+        for choice in choices:
+            found.update(matching(choice, workers) if is_pattern(choice) else [choice])
+        return in_turn(name for name in workers if name in found)
 
     def _spend(self, work: int) -> None:
         """A few lines can ask for any amount of work, so it is counted before it is done."""

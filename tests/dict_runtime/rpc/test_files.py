@@ -7,6 +7,7 @@ import pytest
 
 from dict_runtime import Cluster, DeviceMap
 from dict_runtime.rpc import ClusterFileError
+from tests.support import repickled
 
 CLEAN = """\
 [workers.ps]
@@ -182,7 +183,9 @@ def test_files_that_cannot_be_read(load, tmp_path):
         ("n[62, 63-64]", ["n62", "n63"], ["n64"]),
         ("n[08-10]", ["n10"], ["n08", "n09"]),
         ("n[6-7]?", ["n60", "n61", "n62", "n63"], []),
-        ("n[12]", ["n1", "n2"], []),
+        ("n[78]", ["n7", "n8"], []),
+        ("n[1,2]", ["n1", "n2"], []),
+        ("n[12,]", ["n12"], []),
     ],
 )
 def test_a_range_means_its_numbers(load, pattern, receivers, unknown):
@@ -238,6 +241,24 @@ def test_what_is_no_range_is_never_taken_for_a_choice_of_characters(inside):
 def test_a_choice_of_one_character(inside, chosen):
     c = linked_to(f"n[{inside}]", [f"n{sign}" for sign in "037abc_-"])
     assert ([*c.device_maps("a")], c.problems()) == ([f"n{sign}" for sign in chosen], [])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "ours", "slurms"),
+    [
+        ("node[12]", ["node1", "node2"], "node12"),
+        ("node[01]", ["node0", "node1"], "node01"),
+        ("node[12]_*", ["node1_a", "node2_a"], "node12_a"),
+        ("r[0-1]n[12]", ["r0n1", "r1n2"], "r1n12"),
+    ],
+)
+def test_digits_that_slurm_would_read_as_a_worker_are_a_problem(pattern, ours, slurms):
+    assert linked_to(pattern, ours).problems() == []
+    c = linked_to(pattern, [*ours, slurms])
+    assert [*c.device_maps("a")] == ours
+    [problem] = repickled(c).problems()
+    assert (problem.kind, problem.worker) == ("ambiguous-pattern", slurms)
+    assert f"{slurms} is what '{pattern}' means in Slurm" in problem.message
 
 
 def test_all_faults_of_form_come_at_once_and_none_follows_from_another(load):
