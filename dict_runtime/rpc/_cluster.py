@@ -191,7 +191,7 @@ class Cluster:
     def init_rpc(self, *, rank: int | None = None, **options: Any) -> str:
         """Start RPC as the worker that has this process's rank, and return that worker's name.
 
-        The rank comes from torchrun's or Slurm's variables, unless it is given. If the plan has
+        The rank comes from torchrun, mpirun or Slurm, unless it is given. If the plan has
         problems, or this process does not fit it, a ClusterError comes before any other worker is
         met. `options` are those of `rpc_options`.
         """

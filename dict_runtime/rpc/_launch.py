@@ -11,19 +11,26 @@ from dict_runtime.rpc._visible import read_visible
 from ivalue import Device, TypeMismatchError
 from ivalue.runtime import describe, is_integer, show
 
-# The variables for the rank and for the world size. torchrun's come first, since Slurm often
-# starts one torchrun on each host.
-_LAUNCHERS: Final = (("RANK", "WORLD_SIZE"), ("SLURM_PROCID", "SLURM_NTASKS"))
+# Each launcher's variables for the rank and the world size. A process inherits those of every
+# launcher around it, so the first that is set counts, and the usual innermost comes first.
+_SIZE_BY_RANK: Final = {
+    "RANK": "WORLD_SIZE",  # torchrun
+    "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE",  # Open MPI
+    "PMI_RANK": "PMI_SIZE",  # MPICH
+    "SLURM_PROCID": "SLURM_NTASKS",
+}
 
 
 def own_name(plan: Plan, rank: object) -> str:
     """The name of the worker that this process is, by `rank` or else by its launcher's word."""
-    size_variable = _LAUNCHERS[0][1]
+    size_variable = "WORLD_SIZE"
     if rank is None:
-        launcher = next((pair for pair in _LAUNCHERS if pair[0] in os.environ), None)
-        if launcher is None:
-            raise ClusterError("neither RANK nor SLURM_PROCID is set; use torchrun, or pass rank=")
-        rank, size_variable = _number_in(launcher[0]), launcher[1]
+        variable = next((name for name in _SIZE_BY_RANK if name in os.environ), None)
+        if variable is None:
+            raise ClusterError(
+                "neither RANK nor SLURM_PROCID is set, nor an MPI rank; use torchrun, or pass rank="
+            )
+        rank, size_variable = _number_in(variable), _SIZE_BY_RANK[variable]
     if not is_integer(rank):
         raise TypeMismatchError(f"rank is a number, got {describe(rank)}")
     size = len(plan.workers)

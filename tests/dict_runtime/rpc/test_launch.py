@@ -1,5 +1,7 @@
 """`init_rpc`: what it refuses at once, and live jobs on loopback."""
 
+from itertools import chain
+
 import pytest
 import torch
 
@@ -9,14 +11,19 @@ from dict_runtime.rpc._launch import refuses_cuda_plans
 from tests.support import LOOPBACK, ROOT, python, run_job
 
 WORKER = ROOT / "docs/examples/worker.py"
-VARIABLES = ["RANK", "WORLD_SIZE", "SLURM_PROCID", "SLURM_NTASKS", "CUDA_VISIBLE_DEVICES"]
+VARIABLES = {
+    "torchrun": ("RANK", "WORLD_SIZE"),
+    "openmpi": ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    "mpich": ("PMI_RANK", "PMI_SIZE"),
+    "slurm": ("SLURM_PROCID", "SLURM_NTASKS"),
+}
 
 
 @pytest.fixture
 def start(monkeypatch):
     def start(cluster, rank=None, **environment):
         # With no address to meet at, torch fails at once: a start that we let through cannot hang.
-        for variable in [*VARIABLES, "MASTER_ADDR"]:
+        for variable in chain(*VARIABLES.values(), ["CUDA_VISIBLE_DEVICES", "MASTER_ADDR"]):
             monkeypatch.delenv(variable, raising=False)
         for variable, value in environment.items():
             monkeypatch.setenv(variable, value)
@@ -46,6 +53,38 @@ def test_a_process_that_does_not_fit_fails_before_it_meets_the_others(start, arg
     workers = {"cpu": {}, "many": {"gpus": 100}, "some": {"visible": "2,3"}}
     with pytest.raises(ClusterError, match=message):
         start(Cluster.from_dict({"workers": workers}), **arguments)
+
+
+def launched(**launchers):
+    """The variables of a process to which each of `launchers` gave a rank and a world size."""
+    return {
+        variable: str(number)
+        for launcher, numbers in launchers.items()
+        for variable, number in zip(VARIABLES[launcher], numbers)
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (launched(openmpi=(2, 3)), "cannot be w2"),
+        (launched(slurm=(0, 3), openmpi=(2, 3)), "cannot be w2"),
+        (launched(slurm=(0, 3), mpich=(2, 3)), "cannot be w2"),
+        (launched(slurm=(0, 1), mpich=(0, 1), openmpi=(2, 3)), "cannot be w2"),
+        (launched(slurm=(0, 3), torchrun=(2, 3)), "cannot be w2"),
+        (launched(slurm=(0, 3), openmpi=(1, 3), torchrun=(2, 3)), "cannot be w2"),
+        (launched(mpich=(0, 1), torchrun=(2, 3)), "cannot be w2"),
+        # `mpirun -n 1` in a batch job of 3 tasks looks the same as `srun -n 3` inside it.
+        (launched(slurm=(0, 3), openmpi=(0, 1)), "but OMPI_COMM_WORLD_SIZE is 1"),
+        (launched(slurm=(0, 3), mpich=(0, 2)), "but PMI_SIZE is 2"),
+        (launched(slurm=(2, 3), openmpi=(0, 1)) | {"rank": 2}, "cannot be w2"),
+    ],
+)
+def test_of_nested_launchers_the_inner_one_counts(start, arguments, message):
+    c = Cluster()
+    c.add_workers("w", 3, gpus=100)  # so that the refusal tells which worker this process is
+    with pytest.raises(ClusterError, match=message):
+        start(c, **arguments)
 
 
 def test_a_cpu_worker_is_stopped_only_if_its_build_would_refuse_the_others_gpus(start):
