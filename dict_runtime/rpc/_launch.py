@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any, Final
 
 from dict_runtime.rpc._errors import ClusterError
+from dict_runtime.rpc._link import group_peers
 from dict_runtime.rpc._names import label, plural
 from dict_runtime.rpc._plan import Plan
 from dict_runtime.rpc._visible import read_visible
-from ivalue import Device, TypeMismatchError
+from ivalue import TypeMismatchError
 from ivalue.runtime import describe, is_integer, show
 
 # Each launcher's variables for the rank and the world size. A process inherits those of every
@@ -71,9 +72,9 @@ def _build_faults(plan: Plan, name: str, torch: Any) -> Iterator[str]:
     build = f"torch {torch.__version__}"
     if not torch.distributed.rpc.is_available():
         yield f"this build of {build} has no RPC; install one that has"
-    elif torch.version.hip and plan.workers[name].gpus and _uses_cuda(plan):
+    elif torch.version.hip and plan.workers[name].gpus and uses_cuda(plan):
         yield "a ROCm build of torch cannot send GPU tensors by RPC; plan this worker with no GPU"
-    elif refuses_cuda_plans(torch) and _uses_cuda(plan):
+    elif refuses_cuda_plans(torch) and uses_cuda(plan):
         yield (
             f"this build of {build} has no CUDA, and refuses a job in which any worker uses it; "
             "install a CUDA build, which needs no GPU"
@@ -88,13 +89,13 @@ def refuses_cuda_plans(torch: Any) -> bool:
     return accelerator is None or accelerator.type != "cuda"
 
 
-def _uses_cuda(plan: Plan) -> bool:
+def uses_cuda(plan: Plan) -> bool:
     """Whether any worker's options would name a GPU."""
-    named: set[Device] = {device for worker in plan.workers.values() for device in worker.chosen}
+    named = {device for worker in plan.workers.values() for device in worker.chosen}
     for sender, row in plan.links().items():
-        for link in set(row.values()):
-            named.update(link.sources, link.targets)
-            named.update(plan.workers[sender].devices if link.derived else ())
+        for link, receiver in group_peers(row, plan.workers):
+            if entries := link.resolve(plan.workers[sender], receiver):
+                named.update(entries, entries.values())
     return any(device.type == "cuda" for device in named)
 
 

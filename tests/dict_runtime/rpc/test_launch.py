@@ -7,7 +7,7 @@ import torch
 
 from dict_runtime import Cluster
 from dict_runtime.rpc import ClusterError
-from dict_runtime.rpc._launch import refuses_cuda_plans
+from dict_runtime.rpc._launch import refuses_cuda_plans, uses_cuda
 from tests.support import LOOPBACK, ROOT, python, run_job
 
 WORKER = ROOT / "docs/examples/worker.py"
@@ -94,6 +94,32 @@ def test_a_cpu_worker_is_stopped_only_if_its_build_would_refuse_the_others_gpus(
     message = "install a CUDA build" if refuses_cuda_plans(torch) else "MASTER_ADDR"
     with pytest.raises(ValueError, match=message):
         start(c, 0)
+
+
+ON_CPU = {"gpus": 1, "devices": ["cpu"]}
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "links", "expected"),
+    [
+        ({}, {}, [None], False),
+        ({"gpus": 1}, {"gpus": 1}, [], False),
+        ({"gpus": 1}, {"gpus": 1}, [{"cpu": "cpu"}], False),
+        (ON_CPU, ON_CPU, [None], False),
+        ({}, {"gpus": 1, "devices": [0]}, [], True),
+        ({"gpus": 1}, {"gpus": 1}, [None], True),
+        ({"gpus": 1}, {"gpus": 1}, [{0: "cpu"}], True),
+        ({"gpus": 1}, {"gpus": 1}, [{"cpu": 0}], True),
+        ({"gpus": 1}, ON_CPU, [None], True),
+        (ON_CPU, {"gpus": 1}, [None], True),
+    ],
+)
+def test_a_plan_uses_cuda_if_some_workers_options_name_a_gpu(a, b, links, expected):
+    c = Cluster.from_dict({"workers": {"a": a, "b": b}})
+    for entries in links:
+        c.connect("a", "b", entries)
+    c.check()
+    assert uses_cuda(c._plan) == expected
 
 
 def test_a_plan_with_problems_does_not_start(start):
