@@ -10,7 +10,7 @@ from typing import Any, Self, overload
 from dict_runtime._containers import CPU, DeviceMap, Entries, Written
 from dict_runtime.rpc._checks import link_problems, plan_problems, worker_problems
 from dict_runtime.rpc._errors import ClusterError, ClusterFileError
-from dict_runtime.rpc._launch import own_name, require_fit
+from dict_runtime.rpc._launch import first_gpu, own_name, require_fit
 from dict_runtime.rpc._link import DERIVED, Link
 from dict_runtime.rpc._names import label, plural
 from dict_runtime.rpc._plan import Direction, Plan
@@ -200,8 +200,8 @@ class Cluster:
         torch, rpc = require("torch"), require("torch.distributed.rpc")
         require_fit(self._plan, name, torch)
         backend_options = self.rpc_options(name, **options)
-        if gpus := [device for device in self.workers[name].devices if device.type == "cuda"]:
-            torch.cuda.set_device(gpus[0].to_torch())
+        if gpu := first_gpu(self.workers[name]):
+            torch.cuda.set_device(gpu.to_torch())
         rpc.init_rpc(
             name,
             rank=self.rank(name),

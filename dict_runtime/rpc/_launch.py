@@ -9,7 +9,8 @@ from dict_runtime.rpc._link import group_peers
 from dict_runtime.rpc._names import label, plural
 from dict_runtime.rpc._plan import Plan
 from dict_runtime.rpc._visible import read_visible
-from ivalue import TypeMismatchError
+from dict_runtime.rpc._worker import Worker
+from ivalue import Device, TypeMismatchError
 from ivalue.runtime import describe, is_integer, show
 
 # Each launcher's variables for the rank and the world size. A process inherits those of every
@@ -44,6 +45,10 @@ def own_name(plan: Plan, rank: object) -> str:
     if not names:
         raise ClusterError(f"the plan has no rank {rank}: its ranks run from 0 to {size - 1}")
     return names[0]
+
+
+def first_gpu(worker: Worker) -> Device | None:
+    return next((device for device in worker.devices if device.type == "cuda"), None)
 
 
 def require_fit(plan: Plan, name: str, torch: Any) -> None:

@@ -5,9 +5,9 @@ from itertools import chain
 import pytest
 import torch
 
-from dict_runtime import Cluster
+from dict_runtime import Cluster, Device
 from dict_runtime.rpc import ClusterError
-from dict_runtime.rpc._launch import refuses_cuda_plans, uses_cuda
+from dict_runtime.rpc._launch import first_gpu, refuses_cuda_plans, require_fit, uses_cuda
 from tests.support import LOOPBACK, ROOT, python, run_job
 
 WORKER = ROOT / "docs/examples/worker.py"
@@ -53,6 +53,67 @@ def test_a_process_that_does_not_fit_fails_before_it_meets_the_others(start, arg
     workers = {"cpu": {}, "many": {"gpus": 100}, "some": {"visible": "2,3"}}
     with pytest.raises(ClusterError, match=message):
         start(Cluster.from_dict({"workers": workers}), **arguments)
+
+
+@pytest.fixture
+def host(monkeypatch):
+    """Makes up a count of GPUs, and gives the environment for a CUDA_VISIBLE_DEVICES or None."""
+
+    def host(count, cards):
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        return {} if cards is None else {"CUDA_VISIBLE_DEVICES": cards}
+
+    return host
+
+
+@pytest.mark.parametrize(
+    ("worker", "count", "cards"),
+    [
+        ({"gpus": 2}, 2, None),
+        ({"gpus": 2}, 8, None),
+        ({"gpus": 2}, 2, "6,7"),
+        ({"gpus": 0}, 8, None),
+        ({"visible": "2,3"}, 2, "2,3"),
+        ({"visible": "2,3"}, 2, " 2, 03,"),
+        ({"visible": "0,1"}, 2, None),
+        ({"visible": "GPU-a,GPU-b"}, 2, "GPU-a,GPU-b"),
+        ({"visible": "MIG-a,MIG-b"}, 2, "MIG-a,MIG-b"),
+        ({"visible": ""}, 0, "-1"),
+    ],
+)
+def test_a_gpu_worker_that_fits_is_accepted(start, host, worker, count, cards):
+    environment = host(count, cards)
+    # A made-up GPU cannot become the current one, so only a worker on the cpu gets to torch's RPC.
+    on_cpu = Cluster.from_dict({"workers": {"w": worker | {"devices": ["cpu"]}}})
+    with pytest.raises(ValueError, match="MASTER_ADDR"):
+        start(on_cpu, 0, **environment)
+    require_fit(Cluster.from_dict({"workers": {"w": worker}})._plan, "w", torch)
+
+
+@pytest.mark.parametrize(
+    ("worker", "count", "cards", "message"),
+    [
+        ({"gpus": 2}, 1, None, "it sees 1 GPU, not 2"),
+        ({"visible": "2,3"}, 1, "2,3", "it sees 1 GPU, not 2"),
+        ({"visible": "2,3"}, 2, "3,2", "CUDA_VISIBLE_DEVICES is '3,2'"),
+        ({"visible": "2,3"}, 3, "2,3,4", "CUDA_VISIBLE_DEVICES is '2,3,4'"),
+        ({"visible": "2,3"}, 2, None, "CUDA_VISIBLE_DEVICES is not set"),
+    ],
+)
+def test_a_gpu_worker_that_nearly_fits_is_refused(start, host, worker, count, cards, message):
+    with pytest.raises(ClusterError, match=rf"cannot be w:\n  {message}[^\n]*$"):
+        start(Cluster.from_dict({"workers": {"w": worker}}), 0, **host(count, cards))
+
+
+@pytest.mark.parametrize(
+    ("devices", "current"),
+    [(None, Device(0)), ([2, 3, 1], Device(2)), (["cpu", 3, 0], Device(3)), (["cpu"], None)],
+)
+def test_the_current_gpu_is_the_first_that_the_worker_computes_on(devices, current):
+    c = Cluster()
+    c.add_worker("w", gpus=4, devices=devices)
+    assert first_gpu(c.workers["w"]) == current
 
 
 def launched(**launchers):
