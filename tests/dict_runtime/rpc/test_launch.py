@@ -1,6 +1,7 @@
 """`init_rpc`: what it refuses at once, and live jobs on loopback."""
 
-from itertools import chain
+import json
+from itertools import chain, product
 
 import pytest
 import torch
@@ -201,6 +202,23 @@ def test_three_live_workers_from_one_file(tmp_path):
         "z cpu -> w2 cpu\n",
         "w1 cpu -> w1 cpu\nw1 cpu -> w2 cpu\n",
         "w2 cpu -> w1 cpu\nw2 cpu -> w2 cpu\n",
+    ]
+
+
+GPUS = torch.cuda.device_count() if torch.version.cuda else 0  # ROCm has no GPU RPC
+DEVICES = ["cpu", *(f"cuda:{index}" for index in range(min(GPUS, 2)))]
+
+
+@pytest.mark.parametrize(("source", "target"), [*product(DEVICES, repeat=2)])
+def test_a_live_tensor_goes_by_the_map_and_comes_back_by_its_inverse(tmp_path, source, target):
+    ends = {"a": source, "b": target}
+    workers = {name: {"gpus": GPUS, "devices": [device]} for name, device in ends.items()}
+    file = tmp_path / "job.json"
+    file.write_text(json.dumps({"workers": workers, "links": [{"from": "a", "to": "b"}]}))
+    a, b = (f"current {Device(end).index or 0}\n" if GPUS else "" for end in ends.values())
+    assert run_job(ROOT / "tests/dict_runtime/rpc/live_tensors.py", 2, file) == [
+        f"{source} {target} {source} [0, 2, 4]\n{a}",
+        b,
     ]
 
 
