@@ -76,35 +76,29 @@ class Places:
         self.workers |= other.workers
         self.peers |= other.peers
 
+    def parts(self) -> list["Places"]:
+        """Each place on its own, unless they are too many to list."""
+        if self.count > _MOST_LISTED:
+            return [self]
+        return [
+            Places(1, [(worker, peer)], {worker: None}, {} if peer is None else {peer: None})
+            for worker, peer in self.first
+        ]
+
 
 class Tally(defaultdict[Fault, Places]):
     def __init__(self) -> None:
         super().__init__(Places)
 
     def problems(self) -> list[Problem]:
-        found = []
-        for fault, places in self.items():
-            if places.count > _MOST_LISTED:
-                everyone = tuple(places.workers), tuple(places.peers)
-                found.append(_problem(fault, *places.first[0], places.count, *everyone))
-            else:
-                found += [
-                    _problem(fault, worker, peer, 1, (worker,), () if peer is None else (peer,))
-                    for worker, peer in places.first
-                ]
-        return found
+        return [_problem(fault, part) for fault, places in self.items() for part in places.parts()]
 
 
-def _problem(
-    fault: Fault,
-    worker: str,
-    peer: str | None,
-    count: int,
-    workers: tuple[str, ...],
-    peers: tuple[str, ...],
-) -> Problem:
+def _problem(fault: Fault, places: Places) -> Problem:
+    worker, peer = places.first[0]
     subject = worker if fault.subject == "worker" or peer is None else peer
     message = f"{label(subject)} {fault.predicate}"
+    count, workers, peers = places.count, tuple(places.workers), tuple(places.peers)
     return Problem(fault.kind, worker, peer, fault.entry, message, fault.fix, count, workers, peers)
 
 
