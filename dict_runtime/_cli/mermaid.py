@@ -8,7 +8,7 @@ from typing import Any, Final, TypeAlias
 
 from dict_runtime._cli.tables import arrows
 from dict_runtime.rpc import Cluster
-from dict_runtime.rpc._names import label, natural_key, plural, runs
+from dict_runtime.rpc._names import grouped, label, plural, runs, stem
 from ivalue import InvalidValueError
 from ivalue.runtime import clip
 
@@ -25,9 +25,7 @@ def diagram(cluster: Cluster) -> str:
     links = cluster.to_dict()["links"]
     everyone = dict.fromkeys(chain(cluster.workers, *(link["from"] + link["to"] for link in links)))
     box_of = _grouping(cluster, everyone)
-    boxes = defaultdict(list)
-    for name in everyone:
-        boxes[box_of(name)].append(name)
+    boxes = grouped(everyone, box_of)
     # Boxes are numbered, so that a name is only ever text inside a label.
     ids = {box: f"w{number}" for number, box in enumerate(boxes)}
     lines = ["flowchart LR"]
@@ -45,14 +43,11 @@ def diagram(cluster: Cluster) -> str:
 def _grouping(cluster: Cluster, names: Collection[str]) -> _BoxOf:
     """The finest legible boxes: one a worker, one a kind of replica, or one for all kinds."""
 
-    def stem(name: str) -> Hashable:
-        return natural_key(name)[0]
-
     def kind(name: str) -> Hashable:
         return stem(name), cluster.workers.get(name)
 
     if len(names) <= _LEGIBLE_BOXES and cluster.link_count <= _LEGIBLE_ARROWS:
-        return str
+        return lambda name: name
     kinds = len(set(map(kind, names)))
     legible = kinds <= _LEGIBLE_BOXES and min(kinds**2, cluster.link_count) <= _LEGIBLE_ARROWS
     return kind if legible else stem

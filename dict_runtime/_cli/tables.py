@@ -1,14 +1,11 @@
 """A cluster as text tables."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from dict_runtime.rpc import Cluster, DeviceMap, Worker
-from dict_runtime.rpc._names import runs
+from dict_runtime.rpc._names import grouped, runs
 from ivalue.runtime import show
-
-T = TypeVar("T")
 
 _WIDEST = 40  # a longer cell pushes its own row out, not the whole column
 
@@ -40,7 +37,7 @@ def arrows(entries: Mapping[Any, Any] | None, arrow: str = "->") -> str:
 
 
 def _workers(cluster: Cluster, names: Iterable[str]) -> str:
-    alike = _grouped((name, cluster.workers[name]) for name in sorted(names, key=cluster.rank))
+    alike = grouped(sorted(names, key=cluster.rank), lambda name: cluster.workers[name])
     rows = [
         (
             runs(group),
@@ -60,16 +57,8 @@ def _sees(worker: Worker) -> str:
 
 
 def _maps(heading: str, maps: dict[str, DeviceMap]) -> str:
-    alike = _grouped((peer, arrows(entries)) for peer, entries in maps.items())
+    alike = grouped(maps, lambda peer: arrows(maps[peer]))
     return _table((heading, "MAP"), [(runs(peers), text) for text, peers in alike.items()])
-
-
-def _grouped(pairs: Iterable[tuple[str, T]]) -> dict[T, list[str]]:
-    """The names that go with each value, and so share a row."""
-    names = defaultdict(list)
-    for name, value in pairs:
-        names[value].append(name)
-    return names
 
 
 def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:

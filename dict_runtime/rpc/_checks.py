@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Final, TypeVar
 
 from dict_runtime.rpc._link import Link, group_peers
-from dict_runtime.rpc._names import VALID_NAME, label, natural_key, plural, runs
+from dict_runtime.rpc._names import VALID_NAME, label, plural, runs, stem
 from dict_runtime.rpc._patterns import is_pattern
 from dict_runtime.rpc._plan import Links, Plan, until_changed
 from dict_runtime.rpc._problems import Fault, Places, Problem, Subject, Tally
@@ -116,7 +116,7 @@ class _Unknown:
     def _fix(self, name: str) -> str:
         if is_pattern(name):
             return "a pattern works only in a cluster file, so list the names"
-        if sum(natural_key(known)[0] == name for known in self._names) > 1:
+        if sum(stem(known) == name for known in self._names) > 1:
             return f"did you mean the pattern {show(name + '*')}?"
         guess = nearest(name, self._names)
         return f"did you mean {show(guess)}?" if guess else _ADD_IT

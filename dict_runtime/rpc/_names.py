@@ -1,11 +1,13 @@
 """Workers' names: which are valid, how they sort, and how many of them are written briefly."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Final
+from typing import Final, TypeVar
 
 from ivalue.runtime import show
+
+T = TypeVar("T")
 
 MAX_NAME: Final = 127
 VALID_NAME: Final = re.compile(rf"[A-Za-z0-9_:-]{{1,{MAX_NAME}}}")
@@ -22,6 +24,19 @@ def natural_key(name: str) -> tuple[str, int, str]:
     stem = name.rstrip("0123456789")
     digits = name[len(stem) :]
     return (stem, int(digits), name) if 0 < len(digits) < 10 else (name, -1, name)
+
+
+def stem(name: str) -> str:
+    """A name without the number at its end, which is what replicas share."""
+    return natural_key(name)[0]
+
+
+def grouped(names: Iterable[str], key: Callable[[str], T]) -> dict[T, list[str]]:
+    """The names that have each key, in the order given."""
+    groups: dict[T, list[str]] = {}
+    for name in names:
+        groups.setdefault(key(name), []).append(name)
+    return groups
 
 
 def rank_key(name: str) -> tuple[list[str | int], str]:

@@ -2,14 +2,13 @@
 
 import fnmatch
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from itertools import product
 from math import prod
 from typing import Final
 
 from dict_runtime.rpc._errors import ClusterFileError
-from dict_runtime.rpc._names import natural_key
+from dict_runtime.rpc._names import grouped, natural_key, stem
 from dict_runtime.rpc._worker import MAX_WORKERS
 from ivalue.runtime import show
 
@@ -50,9 +49,7 @@ def matching(pattern: str, names: Iterable[str]) -> list[str]:
 
 def in_turn(names: Iterable[str]) -> list[str]:
     """The order given, but with numbers rising: a tool that sorts keys puts `s10` before `s2`."""
-    by_stem = defaultdict(list)
-    for name in names:
-        by_stem[natural_key(name)[0]].append(name)
+    by_stem = grouped(names, stem)
     return [name for alike in by_stem.values() for name in sorted(alike, key=natural_key)]
 
 
