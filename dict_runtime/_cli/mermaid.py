@@ -15,6 +15,10 @@ from ivalue.runtime import clip
 # Mermaid's own default limits: past them it draws an error.
 _MAX_EDGES: Final = 500
 _MAX_TEXT: Final = 50_000
+_TOO_LARGE: Final = (
+    f"Mermaid draws at most {_MAX_EDGES} arrows and {_MAX_TEXT:,} characters, and this cluster "
+    "needs more even with numbered workers in one box; use `show`"
+)
 _LEGIBLE_BOXES: Final = 32
 _LEGIBLE_ARROWS: Final = 100
 
@@ -36,7 +40,7 @@ def diagram(cluster: Cluster) -> str:
         lines.append(f"    {ids[sender]} -->|{_text(*parts)}| {ids[receiver]}")
     text = "\n".join(lines)
     if len(text) > _MAX_TEXT:
-        raise _too_large()
+        raise InvalidValueError(_TOO_LARGE)
     return text
 
 
@@ -64,7 +68,7 @@ def _edges(
             for receiver, count in receivers.items():
                 edges[sender, receiver][entries] += senders * count
             if len(edges) > _MAX_EDGES:
-                raise _too_large()
+                raise InvalidValueError(_TOO_LARGE)
     return edges
 
 
@@ -84,10 +88,3 @@ def _text(*lines: str) -> str:
 
 def _escape(sign: re.Match[str]) -> str:
     return f"#{ord(sign[0])};"
-
-
-def _too_large() -> InvalidValueError:
-    return InvalidValueError(
-        f"Mermaid draws at most {_MAX_EDGES} arrows and {_MAX_TEXT:,} characters, and this cluster "
-        "needs more even with numbered workers in one box; use `show`"
-    )

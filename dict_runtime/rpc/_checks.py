@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Final, TypeVar
+from typing import Final
 
 from dict_runtime.rpc._link import Link, group_peers
 from dict_runtime.rpc._names import VALID_NAME, label, plural, runs, stem
@@ -13,8 +13,6 @@ from dict_runtime.rpc._visible import read_visible
 from dict_runtime.rpc._worker import Worker
 from ivalue import Device
 from ivalue.runtime import clip, nearest, show
-
-T = TypeVar("T")
 
 _TORCH_WORKERS: Final = 32_768  # a worker's id is a signed 16-bit number
 _TORCH_GPUS: Final = 120
@@ -170,9 +168,10 @@ def _worker_faults(worker: Worker) -> Iterator[Fault]:
     if worker.gpus > _TORCH_GPUS:
         predicate = f"sees {worker.gpus} GPUs, and torch supports {_TORCH_GPUS}"
         yield Fault("too-many-gpus", "worker", predicate, "let it see fewer")
-    for device in _repeats(worker.chosen):
-        predicate = f"has {device} more than once in devices"
-        yield Fault("repeated-device", "worker", predicate, "list it once")
+    for device, times in Counter(worker.chosen).items():
+        if times > 1:
+            predicate = f"has {device} more than once in devices"
+            yield Fault("repeated-device", "worker", predicate, "list it once")
     for device in worker.devices:
         if device not in worker.usable:
             yield device_fault(device, worker)
@@ -196,10 +195,6 @@ def device_fault(device: Device, worker: Worker) -> Fault:
     gpus = listing(sorted(usable for usable in worker.usable if usable.type == "cuda"))
     fix = f"use {gpus or 'cpu'}, or let it see more GPUs"
     return Fault("no-such-gpu", "worker", predicate, renumbered if logical else fix)
-
-
-def _repeats(items: tuple[T, ...]) -> list[T]:
-    return [item for item, count in Counter(items).items() if count > 1]
 
 
 def listing(devices: Iterable[Device]) -> str:

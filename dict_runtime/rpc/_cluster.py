@@ -13,7 +13,7 @@ from dict_runtime.rpc._errors import ClusterError, ClusterFileError
 from dict_runtime.rpc._launch import first_gpu, own_name, require_fit
 from dict_runtime.rpc._link import DERIVED, Link
 from dict_runtime.rpc._names import label, plural
-from dict_runtime.rpc._plan import Direction, Plan
+from dict_runtime.rpc._plan import Direction, Links, Plan
 from dict_runtime.rpc._problems import Problem, report
 from dict_runtime.rpc._route import Route, follow
 from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker, replicas
@@ -157,7 +157,8 @@ class Cluster:
 
     def check(self) -> None:
         """Raise all the problems as one ClusterError, which is a ValueError."""
-        _raise_any(self.problems())
+        if problems := self.problems():
+            raise ClusterError(report(problems))
 
     # Using
 
@@ -170,7 +171,8 @@ class Cluster:
     def reverse_device_maps(self, name: str) -> dict[str, DeviceMap]:
         """The maps by which `name` replies, by caller: the inverses of the callers' maps."""
         self._worker(name)
-        incoming = self._resolve(self._to(name))
+        rows = self._plan.links().items()
+        incoming = self._resolve({caller: {name: row[name]} for caller, row in rows if name in row})
         return {caller: entries.inverse() for (caller, _), entries in incoming.items()}
 
     def route(
@@ -184,7 +186,8 @@ class Cluster:
         link = self._plan.links().get(sender, {}).get(receiver)
         entries = None
         if link:
-            _raise_any(worker_problems(ends) + link_problems(ends, {sender: {receiver: link}}))
+            if problems := worker_problems(ends) + link_problems(ends, {sender: {receiver: link}}):
+                raise ClusterError(report(problems))
             entries = link.resolve(ends[sender], ends[receiver])
         return follow(ends, sender, receiver, entries, device, reply_from)
 
@@ -239,20 +242,14 @@ class Cluster:
             raise NotFoundError(f"{show(name)} is not a worker{advice}")
         return workers[name]
 
-    def _to(self, name: str) -> dict[str, dict[str, Link]]:
-        return {
-            caller: {name: row[name]} for caller, row in self._plan.links().items() if name in row
-        }
-
-    def _resolve(self, links: dict[str, dict[str, Link]]) -> dict[tuple[str, str], DeviceMap]:
+    def _resolve(self, links: Links) -> dict[tuple[str, str], DeviceMap]:
         """The map of each link. Links that are alike share theirs."""
         worker, resolve = self._plan.workers.get, cache(Link.resolve)
         maps = {}
         for sender, row in links.items():
             for peer, link in row.items():
                 if (entries := resolve(link, worker(sender), worker(peer))) is None:
-                    problems = link_problems(self._plan.workers, links)
-                    raise ClusterError(report(problems))
+                    raise ClusterError(report(link_problems(self._plan.workers, links)))
                 maps[sender, peer] = entries
         return maps
 
@@ -278,11 +275,6 @@ def _about_worker(name: str) -> Iterator[None]:
     except Error as error:
         error.within(f"worker {label(name)}", " ")
         raise
-
-
-def _raise_any(problems: list[Problem]) -> None:
-    if problems:
-        raise ClusterError(report(problems))
 
 
 def _require_name(name: str) -> str:

@@ -11,6 +11,7 @@ from dict_runtime.rpc._errors import ClusterFileError
 from ivalue.runtime import MAX_DEPTH, clip
 
 MAX_BYTES: Final = 256 << 20
+_TOO_DEEP: Final = "it is nested too deeply; a cluster file needs only 4 levels"
 
 # tomllib takes quadratic time over the parts of one dotted key.
 _DEEP_KEY: Final = re.compile(
@@ -42,7 +43,7 @@ def read_file(name: str | PathLike[str]) -> object:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ClusterFileError(f"line {line} is not UTF-8; save the file as UTF-8") from None
     except RecursionError:
-        raise _too_deep() from None
+        raise ClusterFileError(_TOO_DEEP) from None
     except ValueError as error:
         language = path.suffix[1:].upper()
         raise ClusterFileError(f"not valid {language}: {clip(str(error), 200)}") from None
@@ -50,7 +51,7 @@ def read_file(name: str | PathLike[str]) -> object:
 
 def _parse_toml(text: str) -> object:
     if _DEEP_KEY.search(text):
-        raise _too_deep()
+        raise ClusterFileError(_TOO_DEEP)
     return tomllib.loads(text)
 
 
@@ -67,7 +68,3 @@ def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, object]:
             return repeated
         table[key] = value
     return table
-
-
-def _too_deep() -> ClusterFileError:
-    return ClusterFileError("it is nested too deeply; a cluster file needs only 4 levels")

@@ -44,7 +44,7 @@ class Link:
 
     def can_cover(self, sender: Worker, receiver: Worker) -> bool:
         if not self.sources:
-            return not self.derived or len(sender.devices) <= len(receiver.devices)
+            return len(sender.devices) <= len(receiver.devices)
         sources, targets = self._unpaired(sender, receiver)
         return len(sources) <= len(targets)
 
@@ -63,7 +63,7 @@ class Link:
         # Where not all can be covered, explicit entries say which are needed.
         sender_has_more = len(sender.devices) > len(receiver.devices)
         has_explicit = len(sources) < len(sender.devices)
-        if not self.derived or (sender_has_more and has_explicit):
+        if sender_has_more and has_explicit:
             return [], []
         start = self.offset % len(receiver.devices)
         return sources, _without(receiver.devices[start:] + receiver.devices[:start], self.targets)

@@ -1,6 +1,5 @@
 """Patterns that name several workers, such as `trainer*` and `node[0-3,8]`."""
 
-import fnmatch
 import re
 from collections.abc import Iterable
 from itertools import product
@@ -13,6 +12,7 @@ from dict_runtime.rpc._worker import MAX_WORKERS
 from ivalue.runtime import show
 
 MAX_PATTERN: Final = 200
+_TOO_MANY: Final = f"these ranges name more than {MAX_WORKERS:,} workers"
 
 _BRACKETS: Final = re.compile(r"(\[!?\]?[^\]]*\])")  # as fnmatch finds them
 _SPAN: Final = r" *[0-9]+ *(?:[-\u2013] *[0-9]+ *)?"  # editors turn a hyphen into an en dash
@@ -34,17 +34,13 @@ def spell_out_ranges(pattern: str) -> list[str]:
         raise ClusterFileError(f"a pattern has at most {MAX_PATTERN} characters")
     choices = [*map(_spell_out, _BRACKETS.split(pattern))]
     if prod(map(len, choices)) > MAX_WORKERS:
-        raise _too_many()
+        raise ClusterFileError(_TOO_MANY)
     return [*map("".join, product(*choices))]
 
 
 def as_slurm_reads(pattern: str) -> str:
     """`node[12]` is node1 and node2 to a shell and to us, but node12 to Slurm."""
     return re.sub(r"\[([0-9]{2,})\]", r"\1", pattern)
-
-
-def matching(pattern: str, names: Iterable[str]) -> list[str]:
-    return [name for name in names if fnmatch.fnmatchcase(name, pattern)]
 
 
 def in_turn(names: Iterable[str]) -> list[str]:
@@ -72,10 +68,6 @@ def _numbers(ranges: str) -> list[str]:
         if size < 1:
             raise ClusterFileError(f"the range '{first}-{last}' runs backwards")
         if len(numbers) + size > MAX_WORKERS:
-            raise _too_many()
+            raise ClusterFileError(_TOO_MANY)
         numbers += [str(int(first) + step).zfill(len(first)) for step in range(size)]
     return numbers
-
-
-def _too_many() -> ClusterFileError:
-    return ClusterFileError(f"these ranges name more than {MAX_WORKERS:,} workers")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from itertools import filterfalse
 from typing import Any, Final
 
@@ -11,13 +12,7 @@ from dict_runtime.rpc._errors import ClusterFileError
 from dict_runtime.rpc._file import RepeatedKey
 from dict_runtime.rpc._link import DERIVED, Link
 from dict_runtime.rpc._names import label, plural
-from dict_runtime.rpc._patterns import (
-    as_slurm_reads,
-    in_turn,
-    is_pattern,
-    matching,
-    spell_out_ranges,
-)
+from dict_runtime.rpc._patterns import as_slurm_reads, in_turn, is_pattern, spell_out_ranges
 from dict_runtime.rpc._plan import MAX_LINKS, Plan
 from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker, replicas
 from ivalue import Error
@@ -224,7 +219,8 @@ class _Reader:
         found, workers = set[str](), self.plan.workers
         self._spend(len(workers) * max(1, sum(map(is_pattern, choices))) + len(choices))
         for choice in choices:
-            found.update(matching(choice, workers) if is_pattern(choice) else [choice])
+            matches = (name for name in workers if fnmatchcase(name, choice))
+            found.update(matches if is_pattern(choice) else [choice])
         return in_turn(name for name in workers if name in found)
 
     def _spend(self, work: int) -> None:
