@@ -12,7 +12,7 @@ from attrs import asdict
 from dict_runtime._cli.mermaid import diagram
 from dict_runtime._cli.tables import cluster_tables, worker_tables
 from dict_runtime._containers import endpoint, spell
-from dict_runtime.rpc import Cluster, ClusterError, Problem
+from dict_runtime.rpc import Cluster, ClusterError
 from dict_runtime.rpc._names import label, plural, runs
 from dict_runtime.rpc._problems import report
 from ivalue import Error
@@ -65,9 +65,8 @@ def _check(cluster: Cluster, args: Namespace) -> _Answer:
     status = 1 if problems else 0
     if args.json:
         counts = {"ok": not problems, "workers": workers, "links": links}
-        return _Answer(
-            counts | {"problems": [*map(asdict, problems)], "unlinked": unlinked}, status
-        )
+        details = {"problems": [*map(asdict, problems)], "unlinked": unlinked}
+        return _Answer(counts | details, status)
     size = f"{plural(workers, 'worker')} and {plural(links, 'link')}"
     text = f"{args.file}: {report(problems, most=100) if problems else f'no problems in {size}'}"
     if unlinked:
@@ -76,24 +75,20 @@ def _check(cluster: Cluster, args: Namespace) -> _Answer:
 
 
 def _show(cluster: Cluster, args: Namespace) -> _Answer:
-    output: object
     if args.worker is None:
-        output = cluster.to_dict() if args.json else cluster_tables(cluster)
-    else:
-        sends, replies = cluster.device_maps(args.worker), cluster.reverse_device_maps(args.worker)
-        worker = cluster.workers[args.worker]
-        if args.json:
-            output = {
-                "worker": args.worker,
-                "rank": cluster.rank(args.worker),
-                "gpus": worker.gpus,
-                "devices": worker.devices,
-                "device_maps": {peer: spell(entries) for peer, entries in sends.items()},
-                "reverse_device_maps": {peer: spell(entries) for peer, entries in replies.items()},
-            }
-        else:
-            output = worker_tables(cluster, args.worker, sends, replies)
-    return _with_problems(cluster.problems(), output)
+        return _with_problems(cluster, cluster.to_dict() if args.json else cluster_tables(cluster))
+    if not args.json:
+        return _with_problems(cluster, worker_tables(cluster, args.worker))
+    sends, replies = cluster.device_maps(args.worker), cluster.reverse_device_maps(args.worker)
+    output = {
+        "worker": args.worker,
+        "rank": cluster.rank(args.worker),
+        "gpus": cluster.workers[args.worker].gpus,
+        "devices": cluster.workers[args.worker].devices,
+        "device_maps": {peer: spell(entries) for peer, entries in sends.items()},
+        "reverse_device_maps": {peer: spell(entries) for peer, entries in replies.items()},
+    }
+    return _with_problems(cluster, output)
 
 
 def _route(cluster: Cluster, args: Namespace) -> _Answer:
@@ -105,18 +100,16 @@ def _route(cluster: Cluster, args: Namespace) -> _Answer:
         f"request  {sender} {source} -> {receiver} {route.lands}\n"
         f"reply    {receiver} {start} -> {sender} {route.reply}"
     )
-    return _with_problems(
-        cluster.problems(), {"source": source} | route._asdict() if args.json else text
-    )
+    return _with_problems(cluster, {"source": source} | route._asdict() if args.json else text)
 
 
 def _graph(cluster: Cluster, args: Namespace) -> _Answer:
     text = diagram(cluster)
-    return _with_problems(cluster.problems(), {"mermaid": text} if args.json else text)
+    return _with_problems(cluster, {"mermaid": text} if args.json else text)
 
 
-def _with_problems(problems: list[Problem], output: object) -> _Answer:
-    if problems:
+def _with_problems(cluster: Cluster, output: object) -> _Answer:
+    if problems := cluster.problems():
         return _Answer(output, 1, f"the cluster has {report(problems)}")
     return _Answer(output, 0)
 

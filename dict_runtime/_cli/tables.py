@@ -18,12 +18,10 @@ def cluster_tables(cluster: Cluster) -> str:
     return f"{_workers(cluster, cluster.workers)}\n\n{_table(('FROM', 'TO', 'MAP'), links)}"
 
 
-def worker_tables(
-    cluster: Cluster, name: str, sends: dict[str, DeviceMap], replies: dict[str, DeviceMap]
-) -> str:
-    return "\n\n".join(
-        [_workers(cluster, [name]), _maps("SENDS TO", sends), _maps("REPLIES TO", replies)]
-    )
+def worker_tables(cluster: Cluster, name: str) -> str:
+    sends = _maps("SENDS TO", cluster.device_maps(name))
+    replies = _maps("REPLIES TO", cluster.reverse_device_maps(name))
+    return f"{_workers(cluster, [name])}\n\n{sends}\n\n{replies}"
 
 
 def arrows(entries: Mapping[Any, Any] | None, arrow: str = "->") -> str:
@@ -51,9 +49,8 @@ def _workers(cluster: Cluster, names: Iterable[str]) -> str:
 
 
 def _sees(worker: Worker) -> str:
-    return f"{worker.gpus}" + (
-        "" if worker.visible is None else f" (visible {show(worker.visible)})"
-    )
+    cards = "" if worker.visible is None else f" (visible {show(worker.visible)})"
+    return f"{worker.gpus}{cards}"
 
 
 def _maps(heading: str, maps: dict[str, DeviceMap]) -> str:
