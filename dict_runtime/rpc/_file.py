@@ -27,14 +27,19 @@ class RepeatedKey(dict[str, object]):
 
 def read_file(name: str | PathLike[str]) -> object:
     path = Path(name)
-    parse = {".toml": _parse_toml, ".json": _parse_json}.get(path.suffix.lower())
+    suffix = path.suffix.lower()
     try:
         with path.open("rb") as file:
-            if parse is None:
+            if suffix not in (".toml", ".json"):
                 raise ClusterFileError("the name must end in .toml or .json")
             if path.stat().st_size > MAX_BYTES or len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
                 raise ClusterFileError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
-        return parse(data.decode("utf-8-sig"))
+        text = data.decode("utf-8-sig")
+        if suffix == ".json":
+            return json.loads(text, object_pairs_hook=_json_object)
+        if _DEEP_KEY.search(text):
+            raise ClusterFileError(_TOO_DEEP)
+        return tomllib.loads(text)
     except ClusterFileError:
         raise
     except OSError as error:
@@ -45,18 +50,8 @@ def read_file(name: str | PathLike[str]) -> object:
     except RecursionError:
         raise ClusterFileError(_TOO_DEEP) from None
     except ValueError as error:
-        language = path.suffix[1:].upper()
+        language = suffix[1:].upper()
         raise ClusterFileError(f"not valid {language}: {clip(str(error), 200)}") from None
-
-
-def _parse_toml(text: str) -> object:
-    if _DEEP_KEY.search(text):
-        raise ClusterFileError(_TOO_DEEP)
-    return tomllib.loads(text)
-
-
-def _parse_json(text: str) -> object:
-    return json.loads(text, object_pairs_hook=_json_object)
 
 
 def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, object]:
