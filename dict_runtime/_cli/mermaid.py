@@ -36,7 +36,8 @@ def diagram(cluster: Cluster) -> str:
     lines += [f"    {ids[box]}[{_text(*_caption(cluster, names))}]" for box, names in boxes.items()]
     for (sender, receiver), maps in _edges(links, box_of).items():
         parts = [*maps] if len(maps) == 1 else [plural(len(maps), "map")]
-        parts += [plural(maps.total(), "link")] * (maps.total() > 1)
+        if maps.total() > 1:
+            parts.append(plural(maps.total(), "link"))
         lines.append(f"    {ids[sender]} -->|{_text(*parts)}| {ids[receiver]}")
     text = "\n".join(lines)
     if len(text) > _MAX_TEXT:

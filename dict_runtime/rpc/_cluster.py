@@ -230,7 +230,7 @@ class Cluster:
             for used in (devices, *maps.values(), *self.reverse_device_maps(name).values())
         ):
             options["devices"] = [device.to_torch() for device in devices]
-        require("torch")
+        require("torch")  # first, so that the error names the package to install
         return require("torch.distributed.rpc").TensorPipeRpcBackendOptions(
             device_maps={peer: entries.to_torch() for peer, entries in maps.items()}, **options
         )

@@ -10,6 +10,7 @@ from ivalue.runtime import show
 T = TypeVar("T")
 
 MAX_NAME: Final = 127
+MAX_NUMBER: Final = 10**9  # for a rank, or the end of a name: `natural_key` reads nine digits
 VALID_NAME: Final = re.compile(rf"[A-Za-z0-9_:-]{{1,{MAX_NAME}}}")
 
 

@@ -11,7 +11,7 @@ from attrs import evolve
 from dict_runtime._containers import CPU
 from dict_runtime.rpc._errors import ClusterError
 from dict_runtime.rpc._link import DERIVED, Link
-from dict_runtime.rpc._names import rank_key
+from dict_runtime.rpc._names import MAX_NUMBER, rank_key
 from dict_runtime.rpc._worker import MAX_WORKERS, Worker, whole_number
 from ivalue import Error
 from ivalue.runtime import show
@@ -28,12 +28,12 @@ def until_changed(compute: Callable[["Plan"], T]) -> Callable[["Plan"], T]:
     """Keeps what `compute` gives for a plan, until that plan changes."""
 
     @wraps(compute)
-    def remembered(plan: "Plan") -> T:
-        if compute not in plan.derived:
-            plan.derived[compute] = compute(plan)
-        return plan.derived[compute]  # type: ignore[no-any-return]
+    def recall(plan: "Plan") -> T:
+        if compute not in plan.remembered:
+            plan.remembered[compute] = compute(plan)
+        return plan.remembered[compute]  # type: ignore[no-any-return]
 
-    return remembered
+    return recall
 
 
 class Plan:
@@ -44,7 +44,7 @@ class Plan:
         self.named: dict[str, None] = {}  # by a topology or a range, even if it linked none of them
         self.ambiguous: dict[str, str] = {}  # by worker: a pattern that names it in Slurm
         self.link_count = 0
-        self.derived: dict[object, Any] = {}  # see `until_changed`
+        self.remembered: dict[object, Any] = {}  # see `until_changed`
         self._ranks: dict[str, int] = {}  # those that were given
         self._links: Links = {}
         self._spokes: dict[str, dict[str, None]] = {}  # by hub, in the order of their turns
@@ -56,13 +56,14 @@ class Plan:
         if len(self.workers) + len(workers) > MAX_WORKERS:
             raise ClusterError(f"a cluster has at most {MAX_WORKERS:,} workers")
         if first_rank is not None:
-            self._ranks.update(zip(workers, count(whole_number("rank", first_rank, 0, 10**9))))
+            first = whole_number("rank", first_rank, 0, MAX_NUMBER)
+            self._ranks.update(zip(workers, count(first)))
         self.workers.update(workers)
-        self.derived.clear()
+        self.remembered.clear()
 
     def mention(self, names: Iterable[str]) -> None:
         self.named.update(dict.fromkeys(names))
-        self.derived.clear()
+        self.remembered.clear()
 
     def link(
         self, senders: Collection[str], receivers: Collection[str], link: Link, loops: bool = True
@@ -70,7 +71,7 @@ class Plan:
         """Link each sender to each receiver; to itself only if `loops`."""
         if self.link_count + len(senders) * len(receivers) > MAX_LINKS:
             raise ClusterError(f"this passes the limit of {MAX_LINKS:,} links")
-        self.derived.clear()
+        self.remembered.clear()
         fresh = dict.fromkeys(receivers, link)
         merged: dict[Link, Link] = {}  # pairs that shared a link go on sharing one
         for sender in senders:

@@ -37,7 +37,7 @@ def read_plan(data: object) -> Plan:
     with reader.at(""):
         reader.read(data)
     if len(faults := reader.faults) > 1:
-        heading = plural(len(faults), "fault") + ", and perhaps more" * reader.is_full
+        heading = plural(len(faults), "fault") + (", and perhaps more" if reader.is_full else "")
         raise ClusterFileError("\n  ".join([f"{heading}:", *faults]))
     if faults:
         raise ClusterFileError(faults[0])
@@ -100,7 +100,7 @@ class _Reader:
         self, data: object, required: tuple[str, ...], optional: tuple[str, ...]
     ) -> dict[str, Any]:
         """The known keys of a table, in lower case."""
-        known, fields, meant = required + optional, dict[str, Any](), ""
+        known, fields, suggestions = required + optional, dict[str, Any](), ""
         for key, value in _table(data).items():
             if (word := _word(key)) in fields:
                 self._fault(f"the key {show(word)} is there twice; keep one")
@@ -109,16 +109,16 @@ class _Reader:
             elif not self.is_full:
                 advice = did_you_mean(key, known, f"; the keys here are {', '.join(known)}")
                 self._fault(f"unknown key {show(key)}{advice}")
-                meant += advice
+                suggestions += advice
         for key in required:
-            if key not in fields and repr(key) not in meant:
+            if key not in fields and repr(key) not in suggestions:  # a misspelling is one fault
                 self._fault(f"the key {key!r} is missing")
         return fields
 
     def _add_workers(self, name: str, data: object) -> None:
         fields = self._fields(data, (), _WORKER_KEYS)
         fields |= {key: _number(fields[key]) for key in _NUMBER_KEYS if key in fields}
-        if fields.get("gpus") is fields.get("visible") is None:
+        if fields.get("gpus") is None and fields.get("visible") is None:
             for key in fields.keys() & {"gpus", "visible"}:
                 self._fault(f"{key} is empty; give it a value, or write gpus = 0 for none")
         worker = self._worker(fields)
@@ -173,8 +173,8 @@ class _Reader:
             case None:
                 self._spend(len(read["from"]) * len(read["to"]))
                 self.plan.link(read["from"], read["to"], read["map"], read["loops"])
-                written = set(_listed(fields["from"])).intersection(_listed(fields["to"]))
-                for name in sorted(written.intersection(read["from"])):
+                on_both_sides = set(_listed(fields["from"])).intersection(_listed(fields["to"]))
+                for name in sorted(on_both_sides.intersection(read["from"])):
                     self.plan.link([name], [name], read["map"])
             case "star" if len(read["hub"]) == 1:
                 self.plan.star(read["hub"][0], names)
@@ -251,9 +251,8 @@ def _word(value: Any) -> Any:
 
 def _number(value: object) -> object:
     """A number in quotes, as a template or an environment variable leaves it."""
-    return (
-        int(value) if isinstance(value, str) and re.fullmatch(r" *[0-9]{1,18} *", value) else value
-    )
+    match = re.fullmatch(r" *[0-9]{1,18} *", value) if isinstance(value, str) else None
+    return int(match[0]) if match else value
 
 
 def _flag(value: object) -> bool:

@@ -10,7 +10,7 @@ from attrs import field, frozen
 
 from dict_runtime._containers import CPU, endpoint
 from dict_runtime.rpc._errors import ClusterError
-from dict_runtime.rpc._names import MAX_NAME, natural_key
+from dict_runtime.rpc._names import MAX_NAME, MAX_NUMBER, natural_key
 from dict_runtime.rpc._visible import read_visible
 from ivalue import Device, Error, TypeMismatchError
 from ivalue.runtime import MAX_TORCH_INDEX, Interner, describe, each, is_integer, show
@@ -121,7 +121,7 @@ def replicas(
     """`count` workers with numbers after `name`. With `gpus_each`, they take its GPUs in turn."""
     if len(name) > MAX_NAME:
         raise ClusterError(f"torch takes names of at most {MAX_NAME} characters")
-    first = whole_number("start", start, 0, 10**9 - MAX_WORKERS)
+    first = whole_number("start", start, 0, MAX_NUMBER - MAX_WORKERS)
     shares = [worker]
     if gpus_each is not None:
         if worker.chosen or not worker.gpus:
