@@ -40,12 +40,29 @@ class _Token:
     def __eq__(self, other: Any) -> bool:
         if type(other) is _Token:
             kind, other = other._kind, other.__self__
+        elif type(other) is _Alias:
+            return bool(self == other._token)
         else:
             cls: type = type(other)
             kind = classify_class(cls)[0]
         return kind is self._kind and (
             other is self.__self__ or (kind.equality != "identity" and bool(other == self.__self__))
         )
+
+
+class _Alias:
+    """The token of a payload, for a key that must come out as it was given: a NumPy scalar, say."""
+
+    __slots__ = ("__self__", "_token")
+
+    def __init__(self, key: object, token: object) -> None:
+        self.__self__, self._token = key, token
+
+    def __hash__(self) -> int:
+        return hash(self._token)
+
+    def __eq__(self, other: Any) -> bool:
+        return bool(self._token == (other._token if type(other) is _Alias else other))
 
 
 class _NaNToken:
@@ -89,6 +106,12 @@ def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
         except (TypeError, ValueError):  # it is unhashable
             pass
     return identity_token(payload)
+
+
+def key_token(key: object) -> Any:
+    """The token to store for `key`, from which `from_token` gives `key` itself."""
+    made = token(key, storing=True)
+    return made if from_token(made) is key else _Alias(key, made)
 
 
 def from_token(stored: Any) -> Any:
@@ -170,7 +193,5 @@ def _tuple_token(members: tuple[object, ...], storing: bool, depth: int) -> obje
     if not compares_as(tuple, type(members)):
         made.__self__ = tuple(payloads)
     else:
-        made.__self__ = (
-            members if all(map(is_, payloads, members)) else tuple_like(members, payloads)
-        )
+        made.__self__ = tuple_like(members, payloads)
     return made

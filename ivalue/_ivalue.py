@@ -2,7 +2,20 @@
 
 from collections.abc import Callable, Hashable
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar, Final, Generic, Self, TypeAlias, TypeVar, final
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Final,
+    Generic,
+    Protocol,
+    Self,
+    TypeAlias,
+    TypeVar,
+    cast,
+    final,
+    overload,
+)
 
 from typing_extensions import TypeForm
 
@@ -19,13 +32,22 @@ from ivalue._types.model import Type
 from ivalue._variants import Box, Tag, classify, classify_class
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 _allocate: Final = object.__new__
 
 
-def _accessors(
-    tag: Tag, payload: TypeForm[T]
-) -> tuple[Callable[["IValue"], bool], Callable[["IValue"], T]]:
+class _Method(Protocol[T_co]):
+    """A method with no arguments. Not every checker takes a plain Callable for one."""
+
+    def __call__(self, value: "IValue", /) -> T_co: ...
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Self: ...
+    @overload
+    def __get__(self, instance: "IValue", owner: type, /) -> Callable[[], T_co]: ...
+
+
+def _accessors(tag: Tag, payload: TypeForm[T]) -> tuple[_Method[bool], _Method[T]]:
     """The `is_` and `to_` methods of one variant. `payload` is there for the type checker."""
 
     def test(self: "IValue") -> bool:
@@ -41,7 +63,7 @@ def _accessors(
     for method, verb in ((test, "is"), (take, "to")):
         method.__name__ = f"{verb}_{tag.name.lower()}"
         method.__qualname__ = f"IValue.{method.__name__}"
-    return test, take
+    return cast("_Method[bool]", test), cast("_Method[T]", take)
 
 
 class IValue(Box):

@@ -3,19 +3,20 @@
 These names serve dict_runtime. They are not part of the documented interface, and may change.
 """
 
-from ivalue._check.checker import Checker
+from ivalue._check.checker import UNGUARDED, Checker
 from ivalue._check.mismatch import mismatch, most_telling
+from ivalue._check.records import is_recursive, key_check
 from ivalue._check.rules import checker, tuple_checker, tuple_like, union_checker
 from ivalue._device.device import MAX_TORCH_INDEX, is_integer, is_torch_device
 from ivalue._device.spelling import MAX_INDEX
 from ivalue._identity import (
-    TupleToken,
     compares_as,
     equal,
     from_token,
     from_tokens,
     hashes_by_identity,
     identity_token,
+    key_token,
     token,
 )
 from ivalue._ivalue import box
@@ -30,6 +31,7 @@ from ivalue._support.state import split_state
 from ivalue._support.validators import instance_of
 from ivalue._support.walk import MAX_DEPTH, Step, Walk, each, each_key, level, once
 from ivalue._tensor import DLPACK_CPU
+from ivalue._types.annotations import TypeLike
 from ivalue._types.infer import covers, type_of, type_of_class
 from ivalue._types.model import (
     ANY,
@@ -40,6 +42,7 @@ from ivalue._types.model import (
     alternatives,
     class_name,
     is_plain_container,
+    nearest_member,
     union_of,
 )
 from ivalue._types.parser import TypeParser
@@ -48,15 +51,16 @@ from ivalue._variants import Box, builtin_scalar, classify_class
 # fmt: off
 __all__ = [  # noqa: RUF022
     # Types
-    "ANY", "DEVICE", "NONE", "TENSOR", "Typed", "TypeParser",
-    "alternatives", "covers", "is_plain_container",
+    "ANY", "DEVICE", "NONE", "TENSOR", "Typed", "TypeLike", "TypeParser",
+    "alternatives", "covers", "is_plain_container", "nearest_member",
     "class_name", "type_of", "type_of_class", "union_of",
     # Values, and when two are the same
     "Box", "box", "builtin_scalar", "classify_class", "is_integer", "is_torch_device", "tuple_like",
-    "equal", "token", "from_token", "from_tokens", "identity_token", "TupleToken",
+    "equal", "token", "from_token", "from_tokens", "identity_token", "key_token",
     "compares_as", "hashes_by_identity", "DLPACK_CPU", "MAX_INDEX", "MAX_TORCH_INDEX",
     # Checking
-    "Checker", "checker", "tuple_checker", "union_checker", "instance_of",
+    "UNGUARDED", "Checker", "checker", "tuple_checker", "union_checker",
+    "is_recursive", "key_check", "instance_of",
     "Code", "code", "compile_function", "join", "named",
     # Walking nested values
     "MAX_DEPTH", "Step", "Walk", "each", "each_key", "level", "once",

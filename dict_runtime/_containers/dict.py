@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from reprlib import recursive_repr
-from typing import Any, ClassVar, Final, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, TypeVar, overload
 
 from dict_runtime._containers.base import Container, blank_like
 from dict_runtime._containers.entries import (
@@ -33,6 +33,7 @@ from ivalue import (
 from ivalue.runtime import (
     DEVICE,
     Checker,
+    TypeLike,
     alternatives,
     checker,
     clip,
@@ -74,7 +75,7 @@ class Dict(Container, dict[K, V]):
     _oldest_keys: dict[Any, None] | None = None  # in reverse; see `popitem`
 
     @staticmethod
-    def of(key_type: Type, value_type: Type) -> "type[Dict[Any, Any]]":
+    def of(key_type: TypeLike, value_type: TypeLike) -> "type[Dict[Any, Any]]":
         """The class `Dict[K, V]`, for types that are known only at run time."""
         cls: type[Dict[Any, Any]] = subscript(Dict, (key_type, value_type))
         return cls
@@ -134,6 +135,10 @@ class Dict(Container, dict[K, V]):
         keys = list(keys)
         made._store_checked(made._checked_columns(keys, [value] * len(keys), False, cls.__name__))
         return made
+
+    if TYPE_CHECKING:  # `dict`'s takes any object, and so lets `"cuda:0" in devices` through
+
+        def __contains__(self, key: K | None, /) -> bool: ...  # type: ignore[override]
 
     def __missing__(self, key: Any, /) -> V:
         raise self._no_such_key(key)

@@ -6,10 +6,16 @@ from itertools import combinations
 from typing import Any, Final
 
 from ivalue import (
+    BoolValue,
     Device,
+    DeviceValue,
     Error,
+    IntValue,
     IValue,
+    LiteralType,
+    NoneValue,
     OpaqueType,
+    StringValue,
     TupleType,
     Type,
     UnionType,
@@ -22,7 +28,6 @@ from ivalue.runtime import (
     TENSOR,
     Checker,
     Table,
-    TupleToken,
     alternatives,
     checker,
     classify_class,
@@ -31,20 +36,26 @@ from ivalue.runtime import (
     from_token,
     hashes_by_identity,
     identity_token,
+    key_token,
     token,
     tuple_checker,
     union_checker,
+    union_of,
 )
 
 _FLOAT, _COMPLEX = as_type(float), as_type(complex)
 _NUMBERS: Final = {as_type(cls) for cls in (bool, int, float, complex)}
 _OWN_TOKENS: Final = as_type(int | float | str | bytes | Device | None)  # but for whole floats
+_HAS_A_FRACTION: Final = "$ % 1 > 0"  # which is also false of NaN and the infinities
+_IS_NOT_NAN: Final = "$ == $"
+_IVALUE: Final = as_type(IValue)
+_SURE_KEYS: Final = {NoneValue, BoolValue, IntValue, StringValue, DeviceValue}  # none is NaN
 _IS_TORCH_TENSOR: Final = Table(hashes_by_identity)
 
 
 def needs_tokens(key_type: Type) -> bool:
     """Whether `dict` could merge two keys of this type that differ as IValues, or fail on one."""
-    if isinstance(key_type, OpaqueType):
+    if isinstance(key_type := _widened(key_type), OpaqueType):
         cls, kind = key_type.cls, classify_class(key_type.cls)[0]
         if type(cls).__instancecheck__ is not type.__instancecheck__ or cls is object:
             return True  # an abstract class, whose instances may be of any variant
@@ -71,19 +82,13 @@ def key_checker(key_type: Type) -> Checker:
         return Checker(lambda key: _tensor_token(check(key)), guard, by_class=True)
 
     def store(key: object) -> object:
-        stored = token(check(key), storing=True)
-        return stored if as_tokens else from_token(stored)
+        key = check(key)
+        if as_tokens:
+            return key_token(key)
+        stored = token(key, storing=True)  # which refuses what cannot be a key
+        return key if has_boxes else from_token(stored)
 
-    def store_with_boxes(key: object) -> object:
-        opened = token(key := check(key), storing=True)  # which refuses what cannot be a key
-        if not as_tokens:
-            return key
-        stored = TupleToken([opened])
-        stored.__self__ = key  # with its boxes
-        return stored
-
-    if key_type.contains(_is_ivalue_type):
-        return Checker(store_with_boxes)
+    has_boxes = key_type.contains(_is_ivalue_type)
     unchanged = _stored_unchanged(key_type, as_tokens)
     return Checker(store, unchanged.guard, unchanged.by_class)
 
@@ -116,12 +121,23 @@ def _stored_unchanged(key_type: Type, as_tokens: bool) -> Checker:
         combine = union_checker if isinstance(key_type, UnionType) else tuple_checker
         return combine(key_type, [_stored_unchanged(part, as_tokens) for part in key_type.children])
     values = checker(key_type)
-    if as_tokens and key_type not in alternatives(_OWN_TOKENS):
+    if as_tokens and not _widened(key_type).is_subtype_of(_OWN_TOKENS):
+        return Checker(values.full_check)
+    if key_type is _IVALUE:
+        return Checker(values.full_check, code("type($) in {sure}", sure=_SURE_KEYS), True)
+    if _is_ivalue_type(key_type):
         return Checker(values.full_check)
     if key_type in (_FLOAT, _COMPLEX):
-        test = "$ % 1 > 0" if as_tokens else "$ == $"  # neither is true of NaN
+        test = _HAS_A_FRACTION if as_tokens else _IS_NOT_NAN
         return Checker(values.full_check, code(f"({{fits}} and {test})", fits=values.guard))
     return values
+
+
+def _widened(type: Type) -> Type:
+    """`type`, with classes in place of any literals among its members."""
+    return union_of(
+        it.widened() if isinstance(it, LiteralType) else it for it in alternatives(type)
+    )
 
 
 def _may_be_equal(one: Type, other: Type) -> bool:

@@ -10,7 +10,7 @@ from dict_runtime._containers.base import Container, blank_like
 from dict_runtime._containers.generic_list import GenericList
 from dict_runtime._containers.subscript import subscript
 from ivalue import Error, ListType, Type
-from ivalue.runtime import Checker, checker, compile_function, path_step
+from ivalue.runtime import Checker, TypeLike, checker, compile_function, path_step
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ class List(Container, list[T]):
     _element_checker: ClassVar[Checker]
 
     @staticmethod
-    def of(element_type: Type) -> "type[List[Any]]":
+    def of(element_type: TypeLike) -> "type[List[Any]]":
         """The class `List[T]`, for a type that is known only at run time."""
         cls: type[List[Any]] = subscript(List, element_type)
         return cls

@@ -9,10 +9,18 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from operator import is_
-from typing import Any, Final
+from typing import Any
 
 from dict_runtime._containers import Container, DeviceMap, Dict, List, blank_like, filled
-from dict_runtime._copy.steps import Plan, dict_step, list_step, mapping_step, tuple_step
+from dict_runtime._copy.steps import (
+    Plan,
+    dict_step,
+    list_step,
+    mapping_step,
+    tuple_step,
+    typed_dict_step,
+)
+from dict_runtime._copy.unions import union_step
 from ivalue import (
     DictType,
     Error,
@@ -20,6 +28,7 @@ from ivalue import (
     OpaqueType,
     TupleType,
     Type,
+    TypedDictType,
     UnionType,
     VariadicTupleType,
     parse_type,
@@ -31,34 +40,29 @@ from ivalue.runtime import (
     Walk,
     alternatives,
     checker,
-    covers,
     level,
-    most_telling,
+    nearest_member,
     once,
     show,
-    type_of,
 )
-
-# The target inside a container that has no type. Unlike Any, it checks nothing.
-UNTYPED: Final = OpaqueType(object)
 
 
 class Copier:
     """Copies lists, dicts and tuples, and keeps shared ones shared."""
 
     untouched: Type = parse_type("Union[None, bool, number, str, Device, Tensor]")
-    """The leaves that `leaf` would leave as they are where the target is Any or UNTYPED."""
+    """The leaves that `leaf` would leave as they are where the target is Any."""
 
     def __init__(self) -> None:
         self.plan: Callable[[Type], Plan] = lru_cache(maxsize=1024)(self._plan)
 
-    def copy(self, value: object, target: Type = UNTYPED, walk: Walk | None = None) -> Any:
+    def copy(self, value: object, target: Type = ANY, walk: Walk | None = None) -> Any:
         """The copy. With a `walk` or with no target, an error's path starts with "value"."""
         try:
             return self.plan(target)[type(value)](value, walk or Walk())
         except Error as error:
             if error.path:
-                error.within("value" if walk or target is UNTYPED else show(target))
+                error.within("value" if walk or target is ANY else show(target))
             raise
 
     # The rules that a subclass may change
@@ -73,9 +77,9 @@ class Copier:
         return self.plan(target)
 
     def box(self, target: Type, cls: type) -> Step:
-        """The step for an IValue or a boxed view: it is opened, unless the target asks for it."""
+        """The step for an IValue or a boxed view: it is opened, unless the target takes boxes."""
         plan = self.plan(target)
-        if target is UNTYPED:
+        if target is ANY:
             return lambda box, walk: cls(plan.run(box._value, walk))
         if any(_is_instance_type(cls, member) for member in alternatives(target)):
             return lambda box, walk: box
@@ -83,7 +87,7 @@ class Copier:
 
     def untyped(self, cls: Any) -> Step | None:
         """The step for a container whose type the target leaves open. It keeps its class."""
-        keys, members = self.key_plan(UNTYPED), self.plan(UNTYPED)
+        keys, members = self.key_plan(ANY), self.plan(ANY)
         if cls is dict:
             return dict_step(cls, dict, keys, members)
         if issubclass(cls, dict):
@@ -107,10 +111,14 @@ class Copier:
                 return tuple_step(target, [*map(self.plan, members)])
             case VariadicTupleType(element) if issubclass(cls, tuple):
                 return list_step(tuple, self.plan(element))
+            case TypedDictType() if issubclass(cls, Mapping):
+                return typed_dict_step(target, self.plan)
             case OpaqueType(base, fields=TupleType() as fields) if issubclass(cls, tuple):
-                step = tuple_step(fields, [*map(self.plan, fields.members)], list)
-                named: Any = cls if issubclass(cls, base) else base
-                return lambda value, walk: named._make(step(value, walk))
+                plans = [*map(self.plan, fields.members)]
+                if issubclass(cls, base):
+                    return tuple_step(fields, plans)
+                if _field_names(cls) in (None, _field_names(base)):  # or it would rename them
+                    return tuple_step(fields, plans, base)
             case OpaqueType(base) if issubclass(cls, base):
                 return self.untyped(cls) if issubclass(cls, Container) else self.leaf(target, cls)
             case OpaqueType(base) if issubclass(base, List) and issubclass(cls, list):
@@ -126,8 +134,7 @@ class Copier:
 
     def kept(self, target: Type) -> list[Type]:
         """The members of `target` whose values, if they fit as they are, need no work."""
-        open_ended = target is UNTYPED or ANY in alternatives(target)
-        members = alternatives(self.untouched if open_ended else target)
+        members = alternatives(self.untouched if target is ANY else target)
         return [member for member in members if not member.contains(_may_need_copying)]
 
     def step(self, target: Type, cls: type) -> Step:
@@ -139,60 +146,30 @@ class Copier:
     # Compiling
 
     def _plan(self, target: Type) -> Plan:
+        if target is not ANY and ANY in alternatives(target):
+            return self.plan(ANY)
         return Plan(partial(self.step, target), self.kept(target))
 
     def _container_step(self, target: Type, cls: type) -> Step | None:
+        if target is not ANY and not issubclass(cls, list | tuple | Mapping):
+            return None
         if isinstance(target, UnionType):
-            steps = {member: self._container_step(member, cls) for member in target.members}
-            fitting = {member: step for member, step in steps.items() if step}
-            if len(fitting) > 1:
-                return _first_fit(target, fitting)
-            return next(iter(fitting.values()), None)
-        if target is ANY or target is UNTYPED:
-            target, step = UNTYPED, self.untyped(cls)
-        else:
-            step = self.typed(target, cls) if issubclass(cls, list | tuple | Mapping) else None
+            return self._union_step(target, cls)
+        step = self.untyped(cls) if target is ANY else self.typed(target, cls)
         if step and issubclass(cls, OrderedDict | Dict):
             step = _keeping_metadata(step)
         return step and memoised(step, target)
+
+    def _union_step(self, union: UnionType, cls: type) -> Step | None:
+        own = nearest_member(union, cls) or getattr(cls, "_ivalue_type", None)
+        members = (own,) if own and own in union.members else union.members
+        steps = {member: step for member in members if (step := self._container_step(member, cls))}
+        return union_step(union, steps) if len(steps) > 1 else next(iter(steps.values()), None)
 
 
 def memoised(step: Step, target: Type) -> Step:
     """`step`, run once for each container. Where `target` allows a cycle, it also looks for one."""
     return (level if target.contains(is_open_ended) else once)(step, job=target)
-
-
-@lru_cache(maxsize=1024)
-def as_plain(type: Type) -> Type:
-    """`type`, with plain containers in place of typed ones."""
-    match type := type.map(as_plain):
-        case ListType(element):
-            return ListType(element, plain=True)
-        case DictType(key, value):
-            return DictType(key, value, plain=True)
-    return type
-
-
-def _first_fit(union: Type, steps: dict[Type, Step]) -> Step:
-    """Prefers a member that changes no value: of `List[float] | List[int]`, `[1]` is the second."""
-
-    @lru_cache(maxsize=256)
-    def in_order(own: Type) -> list[Step]:
-        def rank(member: Type) -> tuple[bool, bool]:
-            return not covers(as_plain(member), own), as_plain(member) is not own
-
-        return [steps[member] for member in sorted(steps, key=rank)]
-
-    def copy_as_one(value: object, walk: Walk) -> object:
-        errors = []
-        for step in in_order(as_plain(type_of(value, walk))):
-            try:
-                return step(value, walk)
-            except Error as error:
-                errors.append(error)
-        raise most_telling(errors, union, value)
-
-    return copy_as_one
 
 
 def _keeping_metadata(step: Step) -> Step:
@@ -227,6 +204,10 @@ def _dict_like(original: Any, keys: list[Any], values: list[Any]) -> Any:
     return twin
 
 
+def _field_names(cls: type) -> object:
+    return getattr(cls, "_fields", None)
+
+
 def _parameters(cls: type[Dict[Any, Any]]) -> tuple[Type, Type]:
     return cls.key_type, cls.value_type
 
@@ -237,10 +218,10 @@ def _is_instance_type(cls: type, target: Type) -> bool:
 
 def is_open_ended(part: Type) -> bool:
     """Whether a value of this type may nest to any depth, or contain itself."""
-    return part is ANY or isinstance(part, OpaqueType)
+    return part is ANY or isinstance(part, OpaqueType | TypedDictType)
 
 
 def _may_need_copying(part: Type) -> bool:
     if isinstance(part, OpaqueType):
         return issubclass(part.cls, Container) or part.fields is not None
-    return part is ANY or isinstance(part, ListType | DictType)
+    return part is ANY or isinstance(part, ListType | DictType | TypedDictType)

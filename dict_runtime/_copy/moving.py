@@ -13,10 +13,11 @@ from typing import Any, Final, TypeVar, overload
 import attrs
 
 from dict_runtime._containers import SINGLE_DEVICE_TYPES, Entries, Written, columns
-from dict_runtime._copy.copier import UNTYPED, Copier
+from dict_runtime._copy.copier import Copier
 from dict_runtime._copy.steps import Plan, mapping_step
 from ivalue import Device, Error, InvalidValueError, Type, TypeMismatchError, parse_type
 from ivalue.runtime import (
+    ANY,
     MAX_TORCH_INDEX,
     Step,
     Table,
@@ -44,7 +45,7 @@ def remap(value: Any, mapping: Any, /) -> Any:
 
     A tensor whose device has no entry stays as it is. Containers keep their classes.
     """
-    return _MOVER.copy(value, UNTYPED, _Move(_read(mapping)))
+    return _MOVER.copy(value, ANY, _Move(_read(mapping)))
 
 
 @overload
@@ -123,7 +124,7 @@ class _Mover(Copier):
 
     def untyped(self, cls: Any) -> Step | None:
         """Batches also come in classes of their own, and no tensor in one may be left behind."""
-        members = self.plan(UNTYPED)
+        members = self.plan(ANY)
         if derives_from(cls, "torch.nn.utils.rnn", "PackedSequence"):  # part must stay on the CPU
             return lambda packed, walk: packed.to(members.run(packed.data, walk).device)
         if step := super().untyped(cls):

@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any, Final
 
 from dict_runtime._containers import Dict, columns, filled, key_checker, keys_would_merge
-from ivalue import Error, TupleType, Type, TypeMismatchError
+from ivalue import Error, TupleType, Type, TypedDictType, TypeMismatchError
 from ivalue.runtime import (
-    Checker,
+    ANY,
+    UNGUARDED,
     Code,
     Step,
     Table,
@@ -21,14 +22,13 @@ from ivalue.runtime import (
     each,
     each_key,
     join,
+    key_check,
     mismatch,
     path_step,
     token,
     tuple_like,
     union_of,
 )
-
-_NOTHING: Final = Checker(id)  # whose guard is never true
 
 _COPY_SEQUENCE: Final = """
 def copy_sequence(value, walk):
@@ -56,7 +56,8 @@ _FINISH: Final[dict[type, Code]] = {
     list: code("return copies"),
     dict: code("return copies"),
     tuple: code(
-        "return tuple(copies) if type(value) is tuple else {f}(value, copies)", f=tuple_like
+        "return {like}(value, copies) if isinstance(value, tuple) else tuple(copies)",
+        like=tuple_like,
     ),
 }
 _PASS: Final = code("pass")
@@ -69,7 +70,7 @@ class Plan(Table[type, Step]):
     def __init__(self, compile_step: Callable[[type], Step], kept: list[Type]) -> None:
         super().__init__(compile_step)
         # Its guard is true of the values that are their own copies.
-        self.kept = checker(union_of(kept)) if kept else _NOTHING
+        self.kept = checker(union_of(kept)) if kept else UNGUARDED
         self.copy_of = code(
             "($ if {kept} else {plan}[type($)]($, walk))", kept=self.kept.guard, plan=self
         )
@@ -87,14 +88,35 @@ def list_step(cls: type, members: Plan) -> Step:
 
 
 def tuple_step(target: TupleType, members: list[Plan], cls: type = tuple) -> Step:
-    """Makes a tuple or a list of a fixed length, with a plan for each member."""
+    """Makes a `cls`, which is `list`, `tuple` or a named tuple, with a plan for each member."""
     appends = [
         code("copies.append({it})", it=plan.copy_of.of(f"value[{position}]"))
         for position, plan in enumerate(members)
     ]
     test = f"if len(value) != {len(members)}: raise {{mismatch}}({{target}}, value)"
     start, lines = code(test, mismatch=mismatch, target=target), join("; ", appends or [_PASS])
-    return _compile(_COPY_SEQUENCE, start=start, append_copies=lines, finish=_FINISH[cls])
+    finish = _FINISH.get(cls, code("return {new}({cls}, copies)", new=tuple.__new__, cls=cls))
+    return _compile(_COPY_SEQUENCE, start=start, append_copies=lines, finish=finish)
+
+
+def typed_dict_step(target: TypedDictType, plan: Callable[[Type], Plan]) -> Step:
+    """Makes a plain dict with the keys that `target` declares, in the order that they came."""
+    types, _, extra = target.entries
+    plans, check_keys = {key: plan(type) for key, type in types.items()}, key_check(target)
+    others = plan(extra or ANY)
+
+    def copy_typed_dict(mapping: Any, walk: Walk) -> object:
+        check_keys(mapping)
+        copies = {}
+        try:
+            for key, member in mapping.items():
+                copies[key] = plans.get(key, others)[type(member)](member, walk)
+        except Error as error:
+            error.within(path_step(key))
+            raise
+        return copies
+
+    return copy_typed_dict
 
 
 def dict_step(source: Any, cls: Any, keys: Plan, values: Plan) -> Step:

@@ -3,10 +3,11 @@
 from typing import Any, Final
 
 from dict_runtime._copy.conversion import convert
-from dict_runtime._copy.copier import UNTYPED, Copier
+from dict_runtime._copy.copier import Copier
 from dict_runtime._copy.steps import dict_step, list_step
 from ivalue import Device, InvalidValueError, Type, parse_type
 from ivalue.runtime import (
+    ANY,
     DEVICE,
     DLPACK_CPU,
     TENSOR,
@@ -54,7 +55,7 @@ class _ToTorch(Copier):
         return lambda boxed, walk: self.plan(target).run(boxed._value, walk)
 
     def untyped(self, cls: Any) -> Step | None:
-        members = self.plan(UNTYPED)
+        members = self.plan(ANY)
         if issubclass(cls, tuple):
             step = list_step(list, members)
             return lambda value, walk: tuple(step(value, walk))

@@ -11,13 +11,16 @@ from ivalue import (
     InvalidValueError,
     IValue,
     ListType,
+    LiteralType,
     OpaqueType,
     SimpleType,
     TupleType,
     Type,
+    TypedDictType,
     TypeMismatchError,
     UnionType,
     VariadicTupleType,
+    as_type,
     parse_type,
 )
 from ivalue.runtime import (
@@ -26,8 +29,10 @@ from ivalue.runtime import (
     TENSOR,
     Step,
     Walk,
-    alternatives,
+    box,
     builtin_scalar,
+    classify_class,
+    derives_from,
     describe,
     is_plain_container,
     once,
@@ -50,12 +55,15 @@ class _Preparer(Copier):
     def kept(self, target: Type) -> list[Type]:
         return [member for member in super().kept(target) if member.is_subtype_of(self.untouched)]
 
+    def box(self, target: Type, cls: type) -> Step:
+        return lambda boxed, walk: self.plan(target).run(boxed._value, walk)
+
     def step(self, target: Type, cls: type) -> Step:
         if issubclass(cls, tuple) and cls is not tuple:
             return lambda named, walk: self.plan(target).run(tuple(named), walk)
-        if issubclass(cls, list | dict) and ANY in alternatives(target):
+        if issubclass(cls, list | dict) and target is ANY:
             return self._as_its_own_type
-        if issubclass(cls, tuple) and ANY in alternatives(target):
+        if issubclass(cls, tuple) and target is ANY:
             return super().step(VariadicTupleType(ANY), cls)
         return super().step(target, cls)
 
@@ -79,7 +87,7 @@ class _Preparer(Copier):
         if own is TENSOR:
             tensor = once(_readable_tensor, job=_readable_tensor)
             return lambda array, walk: tensor(check(array, walk), walk)
-        return lambda value, walk: _readable_scalar(check(value, walk), walk)
+        return lambda value, walk: _readable_scalar(box(check(value, walk)).value, walk)
 
 
 PREPARER: Final = _Preparer()
@@ -88,7 +96,13 @@ PREPARER: Final = _Preparer()
 @lru_cache(maxsize=1024)
 def _in_libtorch(type: Type) -> Type | None:
     """The type that libtorch has for `type`, if it has one."""
+    if isinstance(type, LiteralType):
+        return _in_libtorch(type.widened())
+    if isinstance(type, TypedDictType):
+        return DictType(as_type(str), ANY)
     if isinstance(type, OpaqueType):
+        if derives_from(type.cls, "numpy", "generic"):
+            return classify_class(type.cls)[0].type
         if issubclass(type.cls, Container) and type.cls._ivalue_type:
             return _in_libtorch(type.cls._ivalue_type)
         if (fields := type.fields) and not fields.contains(lambda part: part is type):
@@ -109,7 +123,7 @@ def _loosened(inferred: Type) -> Type:
     """The same for the type of a plain container, with Any for each part that libtorch lacks."""
     match inferred:
         case DictType(key, value, plain=True):
-            return DictType(key if _is_key_type(key) else ANY, _loosened(value))
+            return DictType(key if _is_key_type(key := _loosened(key)) else ANY, _loosened(value))
         case ListType(element, plain=True):
             return ListType(_loosened(element))
         case TupleType() | UnionType():

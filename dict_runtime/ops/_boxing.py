@@ -11,7 +11,7 @@ from dict_runtime._containers import takes_boxes
 from dict_runtime.ops._binding import Bindings, bind, substitute
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._stack import Stack, top, unboxer
-from ivalue import Error, IValue, OpaqueType, TupleType, Type, TypeMismatchError
+from ivalue import Error, IValue, TupleType, Type, TypeMismatchError
 from ivalue.runtime import (
     ANY,
     box,
@@ -99,7 +99,7 @@ class Boxing:
         for position, pattern in enumerate(patterns):
             expected = substitute(pattern, bindings, ANY)
             self._unbox(position, expected, values[position], substitute(pattern, bindings))
-            by_class = settled[position] and not expected.contains(_has_arguments)
+            by_class = settled[position] and checker(expected).by_class
             if takes_boxes(expected) or not (by_class or expected is ANY):
                 unboxers.append((position, expected))
         plan = _Plan(unboxers, self._results(bindings))
@@ -148,7 +148,3 @@ def _none(result: object) -> None:
 
 def _box_each(results: Sequence[object] | None) -> Sequence[IValue]:
     return [*map(box, results)] if results else ()
-
-
-def _has_arguments(part: Type) -> bool:
-    return isinstance(part, OpaqueType) and bool(part.arguments)

@@ -11,7 +11,7 @@ from dict_runtime.ops._operator import Operator
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._schema_parser import parse_schema
 from ivalue import InvalidValueError, NotFoundError, Type, TypeMismatchError, TypeVariable, as_type
-from ivalue.runtime import ANY, alternatives, clip, describe, did_you_mean, show
+from ivalue.runtime import ANY, TypeLike, alternatives, clip, describe, did_you_mean, show
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -56,7 +56,7 @@ class OperatorTable(Mapping[str, Operator]):
 
         return add
 
-    def resolve(self, name: str, types: Iterable[Type]) -> Operator:
+    def resolve(self, name: str, types: Iterable[TypeLike]) -> Operator:
         """The overload of `name` that takes `types` best, with its variables bound."""
         return self._resolved(name, tuple(map(as_type, types)))
 

@@ -8,7 +8,7 @@ from typing import Any, Final
 from ivalue._support.codegen import Code, code, compile_function
 from ivalue._support.walk import each, each_key
 
-NEVER: Final = code("False")
+_NEVER: Final = code("False")
 
 _CHECK: Final = """
 def check(value):
@@ -42,7 +42,7 @@ class Checker:
     """Whether the guard is true of all the values."""
 
     def __init__(
-        self, full_check: Callable[[Any], Any], guard: Code = NEVER, by_class: bool = False
+        self, full_check: Callable[[Any], Any], guard: Code = _NEVER, by_class: bool = False
     ) -> None:
         self.full_check, self.guard, self.by_class = full_check, guard, by_class
         fits = guard.of("value")
@@ -70,3 +70,6 @@ def _are_alike(values: Collection[Any]) -> bool:
         return cls is not int or bool(struct.Struct(f"{len(values)}q").pack(*values))
     except struct.error:
         return False
+
+
+UNGUARDED: Final = Checker(lambda value: value)  # for a caller that wants a guard that never passes

@@ -1,12 +1,14 @@
 """What a slot of each type may hold. Each type is compiled once, into a Checker."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
+from itertools import chain
 from operator import is_
 from typing import Any, Final
 
 from ivalue._check.checker import Checker
 from ivalue._check.mismatch import mismatch, most_telling
+from ivalue._check.records import named_tuple_checker, typed_dict_checker
 from ivalue._support.codegen import code, join
 from ivalue._support.display import describe
 from ivalue._support.errors import Error, TypeMismatchError
@@ -16,13 +18,16 @@ from ivalue._types.model import (
     TENSOR,
     DictType,
     ListType,
+    LiteralType,
     OpaqueType,
     TupleType,
     Type,
     Typed,
+    TypedDictType,
     UnionType,
     VariadicTupleType,
     is_plain_container,
+    nearest_member,
 )
 from ivalue._variants import INT_FITS, SCALARS, Box, classify
 
@@ -31,6 +36,7 @@ _MOST_GUARDED: Final = 64  # parts of a type that one guard tests
 # A guard reads a shared container each time that it meets it, so its work must be bounded. These
 # are the longest containers that it reads, from the innermost level outwards.
 _LONGEST_GUARDED: Final = (64, 16, 16, 8)
+_ANYTHING: Final = Checker(lambda value: value, code("True"), by_class=True)
 _WIDENED_FROM: Final[dict[type, tuple[type, ...]]] = {float: (int,), complex: (int, float)}
 
 
@@ -48,15 +54,19 @@ def checker(expected: Type) -> Checker:
             return _by_class(
                 expected, lambda value: isinstance(value, Typed) and value._ivalue_type is expected
             )
-        case OpaqueType(fields=TupleType() as fields):
-            return _named_tuple(expected, fields)
+        case LiteralType():
+            return _literal(expected)
+        case TypedDictType():
+            return typed_dict_checker(expected, checker)
+        case OpaqueType(cls) if issubclass(cls, tuple) and hasattr(cls, "_fields"):
+            return named_tuple_checker(expected, checker)
         case OpaqueType():
             return _opaque(expected)
     if expected is TENSOR:
         return _by_class(
             expected, lambda value: not isinstance(value, Box) and classify(value)[0].type is TENSOR
         )
-    return _any() if expected is ANY else _scalar(expected)
+    return _ANYTHING if expected is ANY else _scalar(expected)
 
 
 def tuple_checker(expected: Type, members: list[Checker]) -> Checker:
@@ -71,7 +81,7 @@ def tuple_checker(expected: Type, members: list[Checker]) -> Checker:
         else:
             turns = iter(members)
             checked = each(lambda member: next(turns).check(member), value)
-        return value if all(map(is_, checked, value)) else tuple_like(value, checked)
+        return tuple_like(value, checked)
 
     if expected._size > _MOST_GUARDED:
         return Checker(check)
@@ -88,9 +98,13 @@ def tuple_checker(expected: Type, members: list[Checker]) -> Checker:
 def union_checker(expected: Type, members: list[Checker]) -> Checker:
     """Keeps a value that any member takes as it is. Otherwise the first that takes it converts."""
 
+    by_type = dict(zip(expected.children, members))
+
     def check(value: Any) -> Any:
         converted, errors = [], []
-        for member in members:
+        # To try the member that names its class first spares a long union the others' errors.
+        own = nearest_member(expected, type(value))
+        for member in chain([by_type[own]] if own else [], members):
             try:
                 checked = member.check(value)
             except Error as error:
@@ -109,9 +123,20 @@ def union_checker(expected: Type, members: list[Checker]) -> Checker:
     return Checker(check, guard, all(member.by_class for member in members))
 
 
-def tuple_like(original: tuple[object, ...], members: Iterable[object]) -> Any:
-    """A tuple of `members`. A named tuple keeps its class."""
-    return getattr(type(original), "_make", tuple)(members)
+def tuple_like(original: tuple[object, ...], members: Sequence[object]) -> Any:
+    """A tuple of `members`, with the class and the attributes of `original`."""
+    if all(map(is_, members, original)):
+        return original
+    try:
+        made = tuple.__new__(type(original), members)  # its own `__new__` may take anything
+    except TypeError:  # it is written in C, as `torch.Size` and the result of `topk` are
+        try:
+            return type(original)(members)
+        except TypeError:  # the type at hand has asked for members that it cannot hold
+            return tuple(members)
+    if attributes := getattr(original, "__dict__", None):
+        vars(made).update(attributes)
+    return made
 
 
 def _scalar(expected: Type) -> Checker:
@@ -140,17 +165,21 @@ def _scalar(expected: Type) -> Checker:
     return Checker(check, INT_FITS if cls is int else code("type($) is {cls}", cls=cls), True)
 
 
-def _any() -> Checker:
-    accepted_classes = SCALARS.keys() - {int}
+def _literal(expected: LiteralType) -> Checker:
+    allowed: dict[type, set[object]] = {}
+    for literal in expected.values:
+        allowed.setdefault(type(literal), set()).add(literal)
 
     def check(value: Any) -> Any:
-        payload = value if isinstance(value, Box) else classify(value)[1]
-        if payload is value and not isinstance(value, int):
-            _learn(accepted_classes, value)
+        payload = value if isinstance(value, Box | int) else classify(value)[1]
+        if payload not in allowed.get(type(payload), ()):
+            raise mismatch(expected, value)
         return payload
 
-    guard = code("(type($) in {classes} or {int})", classes=accepted_classes, int=INT_FITS)
-    return Checker(check, guard, True)
+    tests = [
+        code("type($) is {cls} and $ in {allowed}", cls=c, allowed=allowed[c]) for c in allowed
+    ]
+    return Checker(check, code("({any})", any=join(" or ", tests)))
 
 
 def _by_class(expected: Type, fits: Callable[[object], bool]) -> Checker:
@@ -169,15 +198,6 @@ def _by_class(expected: Type, fits: Callable[[object], bool]) -> Checker:
 def _learn(accepted_classes: set[type], value: object) -> None:
     if len(accepted_classes) < _MOST_LEARNT:
         accepted_classes.add(type(value))
-
-
-def _named_tuple(expected: OpaqueType, fields: TupleType) -> Checker:
-    def check(value: Any) -> Any:
-        if not isinstance(value, expected.cls):
-            raise mismatch(expected, value)
-        return checker(fields).full_check(value)  # only now, since a field may name its own class
-
-    return Checker(check)
 
 
 def _opaque(expected: OpaqueType) -> Checker:

@@ -48,7 +48,7 @@ def join(separator: str, parts: list[Code]) -> Code:
 
 def compile_function(template: str, **parts: object) -> Any:
     """The one function that `template` defines. Tracebacks show its source while it lives."""
-    namespace, defined = {"__name__": "ivalue"}, dict[str, Any]()
+    namespace, defined = dict[str, Any](), dict[str, Any]()
     source = code(template.strip() + "\n", **parts).bind(namespace, prefix="_")
     filename = f"<dict-runtime generated {next(_serial)}>"
     exec(compile(source, filename, "exec"), namespace, defined)

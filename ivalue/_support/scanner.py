@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from copy import copy
 from typing import TypeVar
 
 from ivalue._support.display import describe, show
@@ -29,6 +30,12 @@ class Scanner:
         assert found  # the pattern matches any character, and the end
         self.token, (self.start, self._end) = found[1], found.span(1)
         return taken
+
+    def peek(self) -> str:
+        """The token after this one."""
+        ahead = copy(self)
+        ahead.take()
+        return ahead.token
 
     def accept(self, token: str) -> bool:
         """Take the token if it is `token`."""

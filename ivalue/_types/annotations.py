@@ -9,7 +9,7 @@ from collections import abc
 from functools import lru_cache
 from typing import Any, Final, ForwardRef, TypeAlias, TypeVar, get_args, get_origin
 
-from typing_extensions import NoDefault, Unpack
+from typing_extensions import NoDefault, NoExtraItems, ReadOnly, TypeForm, Unpack, is_typeddict
 
 from ivalue._support.cache import cached
 from ivalue._support.display import clip, describe, show
@@ -21,11 +21,14 @@ from ivalue._types.model import (
     NONE,
     TENSOR,
     DictType,
+    Entries,
     ListType,
+    LiteralType,
     OpaqueType,
     TupleType,
     Type,
     Typed,
+    TypedDictType,
     VariadicTupleType,
     union_of,
 )
@@ -38,6 +41,9 @@ _COLLECTIONS: Final = (
     *(abc.Set, abc.MutableSet, abc.Mapping, abc.MutableMapping),
 )
 
+_MARKS: Final = (typing.Required, typing.NotRequired, ReadOnly, typing.Annotated)
+
+TypeLike: TypeAlias = Type | TypeForm[Any]
 _Bound: TypeAlias = dict[object, Any]  # an alias's parameters: a Type each, or a list for `*Ts`
 
 
@@ -84,6 +90,13 @@ def _read_subscript(annotation: Any, bound: _Bound, depth: int) -> Type:
         return _read(get_args(annotation)[0], bound, depth)
     if origin in (typing.Union, types.UnionType):
         return union_of(_read(member, bound, depth) for member in get_args(annotation))
+    if origin is typing.Literal:
+        values = get_args(annotation)
+        others = [value for value in values if value is not None]
+        literal = LiteralType(others) if others else NONE
+        return union_of([literal, NONE]) if None in values else literal
+    if is_typeddict(origin):
+        return TypedDictType(origin, tuple(_read_arguments(get_args(annotation), bound, depth)))
     if _is_alias(origin):
         return _read_alias(origin, _read_arguments(get_args(annotation), bound, depth), depth)
     if not isinstance(origin, type) or _unpacked(annotation):
@@ -157,39 +170,83 @@ def _read_alias(alias: Any, arguments: list[Any] | None, depth: int) -> Type:
 def _read_class(cls: type) -> Type:
     if issubclass(cls, Typed) and "_ivalue_type" in vars(cls) and cls._ivalue_type:
         return cls._ivalue_type  # a subclass, which only inherits its type, is opaque
+    if is_typeddict(cls):
+        return TypedDictType(cls)
     kind = classify_class(cls)[0]
     # A subclass, or a NumPy scalar, has methods that the variant's own class lacks: it is opaque.
     if cls is kind.cls or kind.type in (DEVICE, TENSOR):
         return kind.type
     try:
         isinstance(None, cls)
-    except TypeError:  # a TypedDict, or a protocol that is not runtime_checkable
+    except TypeError:  # a protocol that is not runtime_checkable
         raise _uncheckable(cls) from None
     return OpaqueType(cls)
 
 
 @lru_cache(maxsize=1024)
-def fields_of(cls: type) -> TupleType | None:
-    """The types of a named tuple's members, or None for another class.
-
-    A member whose annotation is missing, or is one that we cannot check, may be anything.
-    """
+def _fields_of(cls: type) -> TupleType | None:
+    """A member whose annotation is missing, or is one that we cannot check, may be anything."""
     if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
         return None
     owner = next(base for base in cls.__mro__ if "_fields" in vars(base))
     annotations = inspect.get_annotations(owner)
 
     def read(name: str) -> Type:
-        if isinstance(annotations.get(name), Type):
-            return annotations[name]  # type: ignore[no-any-return]
-        holder = type("Holder", (), {"__annotations__": {name: annotations.get(name, Any)}})
-        try:  # one at a time, so that a name which cannot be found spoils no other
-            module = getattr(sys.modules.get(owner.__module__), "__dict__", {})
-            return as_type(typing.get_type_hints(holder, module, {})[name])
+        try:
+            return as_type(_evaluated(annotations.get(name, Any), owner))
         except (NameError, TypeError):
             return ANY
 
     return TupleType(tuple(map(read, vars(owner)["_fields"])))
+
+
+@lru_cache(maxsize=1024)
+def _entries_of(record: TypedDictType) -> Entries:
+    cls: Any = record.cls
+    variables = getattr(cls, "__parameters__", ())
+    bound: _Bound = dict.fromkeys(variables, ANY) | dict(zip(variables, record.arguments))
+    # The class has copied its bases' annotations, but not what their type variables stand for.
+    inherited: dict[str, tuple[object, Type]] = {}
+    for base in getattr(cls, "__orig_bases__", ()):
+        if is_typeddict(origin := get_origin(base) or base):
+            theirs = _entries_of(_read(base, bound, 0)).types
+            inherited |= {key: (origin.__annotations__[key], it) for key, it in theirs.items()}
+    declared, required = {}, set(cls.__required_keys__)
+    for key, annotation in cls.__annotations__.items():
+        try:
+            bare, marks = _unmarked(_evaluated(annotation, cls))
+            is_inherited = key in inherited and inherited[key][0] is annotation
+            declared[key] = inherited[key][1] if is_inherited else _read(bare, bound, 0)
+        except (NameError, TypeError) as error:
+            raise TypeMismatchError(f"cannot check {show(key)} of {record}: {error}") from None
+        if marks & {typing.Required, typing.NotRequired}:  # the class misses those in quotes
+            (required.add if typing.Required in marks else required.discard)(key)
+    extra = getattr(cls, "__extra_items__", NoExtraItems)
+    is_closed = extra in (NoExtraItems, typing.Never)
+    rest = None if is_closed else _read(_unmarked(_evaluated(extra, cls))[0], bound, 0)
+    return Entries(types.MappingProxyType(declared), frozenset(required), rest)
+
+
+OpaqueType._read_fields, TypedDictType._read_entries = _fields_of, _entries_of
+
+
+def _evaluated(annotation: object, owner: type) -> Any:
+    """An annotation in the class `owner`, with the names in quotes looked up."""
+    if isinstance(annotation, Type):
+        return annotation
+    module = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+    own = {it.__name__: it for it in (owner, *getattr(owner, "__type_params__", ()))}
+    holder = type("Holder", (), {"__annotations__": {"it": annotation}})
+    return typing.get_type_hints(holder, module, own, include_extras=True)["it"]
+
+
+def _unmarked(annotation: Any) -> tuple[Any, set[object]]:
+    """The annotation of a TypedDict's entry without `NotRequired` and its like, and those marks."""
+    marks = set()
+    while (mark := get_origin(annotation)) in _MARKS:
+        marks.add(mark)
+        annotation = get_args(annotation)[0]
+    return annotation, marks
 
 
 def _is_alias(annotation: object) -> bool:

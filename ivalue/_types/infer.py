@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, Final
 
 from ivalue._check.rules import checker
+from ivalue._support.extras import derives_from
 from ivalue._support.walk import Walk, each, level
 from ivalue._types.model import (
     ANY,
@@ -26,6 +27,7 @@ from ivalue._variants import Box, Tag, classify_class
 _FEW: Final = 4  # members, for which a test is not worth compiling
 _MOST_LENGTHS: Final = 3  # of tuples in one union; with more, they become `Tuple[T, ...]`
 _MOST_COMPARED: Final = 32  # types that are each compared with all the others
+_NO_VALUE: Final = OpaqueType(Box)  # only its subclasses have instances, and its guard skips those
 
 
 def type_of(value: Any, walk: Walk | None = None) -> Type:
@@ -42,7 +44,7 @@ def type_of(value: Any, walk: Walk | None = None) -> Type:
 def type_of_class(cls: type) -> Type | None:
     """The type of all instances of `cls`, or None where it depends on what they hold."""
     kind = classify_class(cls)[0]
-    if kind.tag is Tag.OBJECT:
+    if kind.tag is Tag.OBJECT or derives_from(cls, "numpy", "generic"):  # which keeps its width
         return None if issubclass(cls, Box) else OpaqueType(cls)
     if kind.equality == "members":
         return cls._ivalue_type if issubclass(cls, Typed) else None
@@ -122,7 +124,7 @@ def _covering_test(inferred: Type) -> Callable[[Collection[Any]], bool]:
     def only_empty(part: Type) -> Type:
         if isinstance(part, ListType | DictType) and not part.plain:
             return part
-        return OpaqueType(Box) if part is ANY else part.map(only_empty)  # no value is a bare Box
+        return _NO_VALUE if part is ANY else part.map(only_empty)
 
     return checker(only_empty(inferred)).passes
 

@@ -1,19 +1,20 @@
 """TorchScript's types: their two spellings, and which is a subtype of which."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, final
+from typing import TYPE_CHECKING, Any, ClassVar, Final, NamedTuple, Self, final
 
 from attrs import field, frozen
+from typing_extensions import is_typeddict
 
 from ivalue._support.cache import cached
-from ivalue._support.display import Showable, clip, show
+from ivalue._support.display import Showable, clip, describe, show
 from ivalue._support.errors import InvalidValueError, TypeMismatchError
 from ivalue._support.extras import require
 from ivalue._support.intern import Interner
 from ivalue._support.validators import instance_of
-from ivalue._support.walk import MAX_DEPTH, too_deep
+from ivalue._support.walk import MAX_DEPTH
 
 MAX_PARTS: Final = 1_000_000
 _SIMPLE_NAMES = ("NoneType", "bool", "int", "float", "complex", "str", "Device", "Tensor", "Any")
@@ -24,12 +25,17 @@ class _Interned(type):
 
     if not TYPE_CHECKING:  # a checker should go on reading each class's own signature
 
-        @cached
         def __call__(cls, *args: object, **kwargs: object) -> object:
-            made = super().__call__(*args, **kwargs)
-            return _types.add(made._recipe, made)
+            # The cache goes by `==`, and so would take the literal 1 for True.
+            return (_intern if cls is LiteralType else _intern_cached)(cls, *args, **kwargs)
 
 
+def _intern(cls: type, /, *args: object, **kwargs: object) -> Any:
+    made = type.__call__(cls, *args, **kwargs)
+    return _types.add(made._identity(), made)
+
+
+_intern_cached: Final = cached(_intern)
 _types: Interner[Any] = Interner()
 
 
@@ -47,7 +53,10 @@ class Type(Showable, metaclass=_Interned):
         depth = max((child._depth + 1 for child in self.children), default=0)
         size = 1 + sum(child._size for child in self.children)
         if depth > MAX_DEPTH:
-            raise too_deep()
+            raise InvalidValueError(
+                f"its type is nested more than {MAX_DEPTH} levels deep, which is the limit; "
+                "a union counts as a level, so name a flatter type, such as Dict[str, Any]"
+            )
         if size > MAX_PARTS:
             raise InvalidValueError(f"a type has at most {MAX_PARTS:,} parts; this one has more")
         given = tuple(getattr(self, name) for name in getattr(self, "__match_args__", ()))
@@ -76,8 +85,8 @@ class Type(Showable, metaclass=_Interned):
                 return union_of(children)
             case TupleType():
                 return TupleType(tuple(children))
-            case OpaqueType(cls):
-                return OpaqueType(cls, tuple(children))
+            case OpaqueType(cls) | TypedDictType(cls):
+                return type(self)(cls, tuple(children))
             case VariadicTupleType():
                 return VariadicTupleType(*children)
             case ListType(plain=plain):
@@ -89,6 +98,9 @@ class Type(Showable, metaclass=_Interned):
     def contains(self, test: Callable[["Type"], bool]) -> bool:
         """Whether this type or any type inside it passes `test`."""
         return test(self) or any(child.contains(test) for child in self.children)
+
+    def _identity(self) -> Hashable:
+        return self._recipe
 
     def _show(self, depth: int) -> str:
         return clip(str(self), 200)
@@ -163,13 +175,16 @@ class OpaqueType(Type):
     arguments: tuple[Type, ...] = field(default=(), converter=_tuple_of_types)
     """The types of a collection's members, as in `set[int]`, or of a mapping's keys and values."""
 
+    # A class's fields may name the class itself, so they are read only when asked for. The reader
+    # of annotations, which is built on these types, puts itself here.
+    _read_fields: ClassVar[Callable[[type], "TupleType | None"]]
+
     @property
     def children(self) -> tuple[Type, ...]:
         return self.arguments
 
     def __str__(self) -> str:
-        subscript = f"[{', '.join(map(str, self.arguments))}]" if self.arguments else ""
-        return self.cls.__qualname__ + subscript
+        return _subscripted(self.cls, self.arguments)
 
     @property
     def ir(self) -> str:
@@ -178,9 +193,7 @@ class OpaqueType(Type):
     @property
     def fields(self) -> "TupleType | None":
         """The types of a named tuple's members, or None for another class."""
-        from ivalue._types.annotations import fields_of  # which builds on this module
-
-        return fields_of(self.cls)
+        return OpaqueType._read_fields(self.cls)
 
     def __reduce__(self) -> tuple[Any, tuple[object, ...]]:
         # `torch.load` takes instances of these classes, but not the classes. A sample will do.
@@ -191,12 +204,88 @@ class OpaqueType(Type):
         return self._recipe
 
 
+def _subscripted(cls: type, arguments: tuple[Type, ...]) -> str:
+    return cls.__qualname__ + (f"[{', '.join(map(str, arguments))}]" if arguments else "")
+
+
 def _type_like(sample: object) -> OpaqueType:
     """Stored pickles call this by name."""
     return OpaqueType(type(sample))
 
 
 _type_like.__module__ = "ivalue"
+
+
+class Entries(NamedTuple):
+    """What a TypedDict declares."""
+
+    types: Mapping[str, Type]
+    required: frozenset[str]
+    extra: Type | None  # of the values under any other key, if it allows those
+
+
+@final
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class TypedDictType(Type):
+    """A TypedDict class: a plain dict whose keys are named, each with a type of its own."""
+
+    cls: type = field(validator=instance_of(type))
+    arguments: tuple[Type, ...] = field(default=(), converter=_tuple_of_types)
+    """The values of a generic class's type variables."""
+
+    _read_entries: ClassVar[Callable[["TypedDictType"], Entries]]  # as `OpaqueType._read_fields`
+
+    @cls.validator
+    def _is_a_typed_dict(self, attribute: object, cls: type) -> None:
+        if not is_typeddict(cls):
+            raise TypeMismatchError(f"{show(cls)} is not a TypedDict")
+
+    @property
+    def children(self) -> tuple[Type, ...]:
+        return self.arguments
+
+    @property
+    def entries(self) -> Entries:
+        """The `types` by key, the keys that are `required`, and the type of any `extra` values."""
+        return TypedDictType._read_entries(self)
+
+    def __str__(self) -> str:
+        return _subscripted(self.cls, self.arguments)
+
+
+def _spell_literal(value: object) -> str:
+    if isinstance(value, Enum) and value.name in type(value).__members__:
+        return f"{type(value).__qualname__}.{value.name}"
+    if type(value) in (bool, str, bytes) or (type(value) is int and -(2**63) <= value < 2**63):
+        return repr(value)
+    raise TypeMismatchError(
+        f"a Literal holds strs, bytes, bools, 64-bit ints and Enum members, not {describe(value)}"
+    )
+
+
+def _distinct_literals(given: Iterable[object]) -> tuple[Any, ...]:
+    by_rank = {(_spell_literal(it), class_name(type(it)), id(type(it))): it for it in given}
+    if not by_rank:
+        raise InvalidValueError("a Literal needs a value")
+    return tuple(by_rank[rank] for rank in sorted(by_rank))
+
+
+@final
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class LiteralType(Type):
+    """`Literal["a", 1]`. A value must have the class of its literal too, so 1 is not True."""
+
+    values: tuple[Any, ...] = field(converter=_distinct_literals)
+
+    def widened(self) -> Type:
+        """The union of the classes of the values."""
+        return union_of(_LITERAL_CLASSES.get(cls) or OpaqueType(cls) for cls, _ in self._identity())
+
+    def _identity(self) -> frozenset[tuple[type, object]]:
+        return frozenset(zip(map(type, self.values), self.values))
+
+    def __str__(self) -> str:
+        return f"Literal[{', '.join(map(_spell_literal, self.values))}]"
 
 
 @final
@@ -290,10 +379,12 @@ def class_name(cls: type) -> str:
     return f"{module}.{cls.__qualname__}"
 
 
-def class_names(type: Type) -> list[str]:
-    """The full names of the opaque classes in `type`, whose spelling gives only the short ones."""
-    own = [class_name(type.cls)] if isinstance(type, OpaqueType) else []
-    return own + [name for child in type.children for name in class_names(child)]
+def class_names(given: Type) -> list[str]:
+    """The full names of the users' classes in a type, whose spelling gives only the short ones."""
+    if isinstance(given, LiteralType):
+        return [class_name(type(it)) for it in given.values if isinstance(it, Enum)]
+    own = [class_name(given.cls)] if isinstance(given, OpaqueType | TypedDictType) else []
+    return own + [name for child in given.children for name in class_names(child)]
 
 
 def _flat_and_sorted(given: Iterable[Type]) -> tuple[Type, ...]:
@@ -305,6 +396,9 @@ def _flat_and_sorted(given: Iterable[Type]) -> tuple[Type, ...]:
 
 def _distinct_members(types: Iterable[Type]) -> frozenset[Type]:
     members = frozenset(member for given in set(types) for member in alternatives(given))
+    if len(literals := [it for it in members if isinstance(it, LiteralType)]) > 1:
+        merged = LiteralType(value for literal in literals for value in literal.values)
+        members = members.difference(literals) | {merged}
     return members & {ANY, NONE} if ANY in members else members  # torch has Optional[Any]
 
 
@@ -348,8 +442,14 @@ def _is_subtype(one: Type, other: Type) -> bool:
     match one, other:
         case UnionType(members), _:
             return all(member.is_subtype_of(other) for member in members)
+        case LiteralType((_, _, *_) as values), _:
+            return all(LiteralType([value]).is_subtype_of(other) for value in values)
         case _, UnionType(members):
             return any(map(one.is_subtype_of, members))
+        case LiteralType(), LiteralType():
+            return one._identity() <= other._identity()
+        case LiteralType(), _:
+            return one.widened().is_subtype_of(other)
         case TupleType(ours), TupleType(theirs):
             return len(ours) == len(theirs) and all(map(Type.is_subtype_of, ours, theirs))
         case TupleType() | VariadicTupleType(), VariadicTupleType(element):
@@ -376,6 +476,18 @@ def union_of(types: Iterable[Type]) -> Type:
     return UnionType(members) if len(members) > 1 else next(iter(members), ANY)
 
 
+def nearest_member(union: Type, cls: type) -> Type | None:
+    """The member of a union that names `cls`, or else its nearest base, if one does."""
+    named = _named_classes(union)
+    return next((named[base] for base in cls.__mro__ if base in named), None)
+
+
+@lru_cache(maxsize=1024)
+def _named_classes(union: Type) -> dict[type, Type]:
+    members = alternatives(union)
+    return {it.cls: it for it in members if isinstance(it, OpaqueType) and not it.arguments}
+
+
 def is_plain_container(type: Type) -> bool:
     return isinstance(type, ListType | DictType) and type.plain
 
@@ -383,7 +495,8 @@ def is_plain_container(type: Type) -> bool:
 def _is_unhashable(type: Type) -> bool:
     if isinstance(type, OpaqueType):
         return type.cls.__hash__ is None
-    return isinstance(type, ListType | DictType) or any(map(_is_unhashable, type.children))
+    is_container = isinstance(type, ListType | DictType | TypedDictType)
+    return is_container or any(map(_is_unhashable, type.children))
 
 
 NONE: Final = SimpleType("NoneType")
@@ -395,6 +508,8 @@ STR: Final = SimpleType("str")
 DEVICE: Final = SimpleType("Device")
 TENSOR: Final = SimpleType("Tensor")
 ANY: Final = SimpleType("Any")
+
+_LITERAL_CLASSES: Final[dict[type, Type]] = {bool: BOOL, int: INT, str: STR}
 
 # Numbers come narrowest first, so that a union converts a value no further than it must.
 _RANKS: Final[dict[Type, int]] = {INT: -3, FLOAT: -2, COMPLEX: -1, NONE: 1}

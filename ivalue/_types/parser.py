@@ -1,11 +1,12 @@
 """Types from text, in either of TorchScript's spellings."""
 
+from ast import literal_eval
 from collections import namedtuple
 from collections.abc import Mapping
 from enum import Enum
 from functools import cache, lru_cache
 from types import EllipsisType
-from typing import Final
+from typing import Final, Literal
 
 from ivalue._support.display import clip, show
 from ivalue._support.errors import Error, ParseError, did_you_mean
@@ -28,6 +29,7 @@ from ivalue._types.model import (
     OpaqueType,
     TupleType,
     Type,
+    TypedDictType,
     VariadicTupleType,
     union_of,
 )
@@ -42,6 +44,7 @@ _SIMPLE: Final[dict[str, Type]] = {
 _GENERIC: Final = {
     "Optional": "Optional[T]",
     "Union": "Union[A, B]",
+    "Literal": "Literal['a', 1]",
     "Tuple": "Tuple[A, B] or Tuple[T, ...]",
     "tuple": "tuple[A, B] or tuple[T, ...]",
     "List": "List[T]",
@@ -127,8 +130,14 @@ class TypeParser:
             return type
         if name == "NamedTuple" and scanner.accept("("):
             return self._named_tuple(scanner.until(")", lambda: self._read_field(depth)), start)
+        if name == "Literal" and scanner.accept("["):
+            return as_type(Literal[tuple(scanner.until("]", self._read_literal))])
         if name in self._names:
-            return as_type(self._names[name])
+            named = as_type(self._names[name])
+            if isinstance(named, TypedDictType) and scanner.token == "[" and scanner.peek() != "]":
+                scanner.take()
+                return TypedDictType(named.cls, scanner.until("]", lambda: self._read(depth + 1)))
+            return named
         if name not in _GENERIC:
             return _SIMPLE.get(name) or self.unknown_name(name, start)
         if scanner.token not in ("[", "("):
@@ -145,6 +154,19 @@ class TypeParser:
         while self.scanner.accept("."):
             parts.append(self.scanner.name("a name"))
         return ".".join(parts)
+
+    def _read_literal(self) -> object:
+        scanner, start = self.scanner, self.scanner.start
+        if scanner.token.isidentifier() and scanner.token not in ("True", "False", "None", "b"):
+            owner, _, member = self._read_name().rpartition(".")
+            if member not in (members := getattr(self._names.get(owner), "__members__", {})):
+                raise scanner.error("expected a member of an Enum that is in `names`", start)
+            return members[member]
+        text = (scanner.take() if scanner.token in ("-", "b") else "") + scanner.take()
+        try:
+            return literal_eval(text)
+        except (SyntaxError, ValueError):
+            raise scanner.error("expected a str, bytes, an int, a bool or None", start) from None
 
     def _read_field(self, depth: int) -> tuple[str, Type]:
         name = self.scanner.name("a field's name")

@@ -2,7 +2,7 @@
 
 import enum
 from collections import namedtuple
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 import pytest
@@ -13,10 +13,12 @@ from hypothesis import strategies as st
 from dict_runtime import Device, Dict, IValue, List, Tensor, convert
 from dict_runtime._containers import key_checker
 from ivalue import Error, as_type
+from ivalue._variants import classify
 from ivalue.runtime import checker, from_token
 from tests.support import KEYS, TENSORS
 
 Pair = namedtuple("Pair", "first second")
+Row = TypedDict("Row", {"a": int})  # noqa: UP013
 ATOMS = [
     *(None, True, 0, 1, 2**53 + 1, 2**63 - 1, 2**63, -(2**63), -(2**63) - 1),
     *(1.5, 1.0, float("nan"), 1j, complex("nan"), "a", b"a", Device(0), torch.device("cpu")),
@@ -31,6 +33,7 @@ VALUES = [
     *[{"a": 1}, {"a": 2**63}, {1: 1}, (), [], Pair(1, 1.5), List[int](), List[float]()],
 ]
 TYPES = [
+    *(Literal["a", 1], Literal[True, b"a"] | float | None, Row),
     *(int | bool, int | str | None, set[int]),
     *(None, bool, int, float, complex, str, bytes, Device, Tensor, Any, IValue, int | None),
     *(int | float, float | None, tuple[int, float], tuple[int, ...], tuple[Any, Tensor]),
@@ -124,16 +127,21 @@ def test_every_way_in_keys_by_what_the_full_check_gives(annotation, size):
 
 @pytest.mark.parametrize("size", [1, 100])
 @pytest.mark.parametrize("annotation", [int, float, str, Device, Any, int | None], ids=str)
-def test_convert_and_boxing_agree_with_the_full_check(annotation, size):
+def test_convert_agrees_with_the_full_check(annotation, size):
     full_check = checker(as_type(annotation)).full_check
     ways = [
         lambda values: convert(values, List[annotation]),
         lambda values: convert(keyed(values), Dict[str, annotation]).values(),
-        *[lambda values: [IValue(value).value for value in values]] * (annotation is Any),
     ]
     for values in ([atom] * size for atom in ATOMS if not isinstance(atom, IValue)):
         for way in ways:
             assert outcome(way, values) == outcome(map, full_check, values)
+
+
+def test_boxing_agrees_with_classifying():
+    for atom in ATOMS:
+        boxed = outcome(map, lambda value: IValue(value).value, [atom])
+        assert boxed == outcome(map, lambda value: classify(value)[1], [atom])
 
 
 def test_a_subclass_that_calls_the_base_class_is_checked():

@@ -1,7 +1,7 @@
 import enum
 import typing
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, NewType, Protocol, TypedDict, TypeVar
+from typing import Annotated, Any, Literal, NewType, Protocol, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -153,19 +153,14 @@ class Speaks(Protocol):
     def speak(self): ...
 
 
-class Record(TypedDict):
-    name: str
-
-
 @pytest.mark.parametrize(
     ("annotation", "message"),
     [
         ("int", "use parse_type"),
         (3, "expected a type, got int 3"),
         (TypeVar("T"), "T has no value"),
-        (Literal[1], "cannot be checked"),
+        (Literal[1.5], "a Literal holds strs"),
         (Speaks, "cannot be checked"),
-        (Record, "cannot be checked"),
         (tuple[int, *tuple[str, ...]], "cannot be checked"),
         (dict[int], "wrong number"),
     ],

@@ -2,7 +2,7 @@
 
 import runpy
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Protocol, TypedDict, TypeVar
 
 import pytest
 
@@ -10,6 +10,14 @@ from dict_runtime import Dict, List
 from ivalue import Error
 
 T = TypeVar("T")
+
+
+class Named(TypedDict):
+    name: str
+
+
+class Unchecked(Protocol):
+    name: str
 
 
 @pytest.mark.parametrize("name", ["accepted", "accepted_with_torch"])
@@ -29,7 +37,8 @@ def test_accepted_programs_run(name):
         (lambda: Dict[int, int](a=1), "key: expected int, got str 'a'"),
         (lambda: Dict[str, int]() | {"a": "x"}, "expected int, got str 'x'"),
         (lambda: Dict[tuple[int, list[int]], int], "cannot be a key type"),
-        (lambda: List[Literal["a"]], "cannot be checked at run time"),
+        (lambda: List[Unchecked], "cannot be checked at run time"),
+        (lambda: List[Named]([{"name": "a", "age": 1}]), "Named has no key 'age'"),
         (lambda: List[List[Any]]([List[int]()]), r"expected List\[Any\]"),
     ],
 )

@@ -83,7 +83,7 @@ def test_plain_containers_and_a_state_dict():
         2.5: DeviceMap({1: 0}),
     }
     theirs = torch._C._pickle_load_obj(saved(value))
-    assert fingerprint(theirs) == fingerprint(value | {"state": dict(state), 1: tuple(pair)})
+    assert fingerprint(theirs) == fingerprint(value | {"state": dict(state), 1: (1.0, pair.b)})
     ours = loaded(saved(value))
     assert (type(ours["state"]), type(ours[2.5])) == (Dict[str, Tensor], Dict[Device, Device])
     assert ours["rows"]["a"] is ours["rows"]["b"]

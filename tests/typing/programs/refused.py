@@ -1,6 +1,6 @@
 """What mypy must flag. Under --strict, an ignore that is not needed is itself an error."""
 
-from typing import assert_never
+from typing import Literal, assert_never
 
 from dict_runtime import Cluster, Device, DeviceMap, Dict, IValue, List
 from dict_runtime.ops import standard_operators
@@ -66,3 +66,7 @@ def forgets_a_tag(value: IValue) -> int:  # type: ignore[return]
             return 0
         case Tag.DEVICE | Tag.TENSOR | Tag.TUPLE | Tag.LIST | Tag.DICT:
             return 1
+
+
+_ = "cuda:0" in devices  # type: ignore[operator]
+List[Literal["a"]]().append("b")  # type: ignore[arg-type]

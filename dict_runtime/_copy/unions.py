@@ -1,0 +1,100 @@
+"""Copying a container into a union, with no move from one of its members to another."""
+
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+from dict_runtime._containers import Container, columns
+from ivalue import DictType, Error, ListType, OpaqueType, Type, TypedDictType
+from ivalue.runtime import Box, Step, Walk, checker, covers, most_telling, type_of
+
+
+def union_step(union: Type, steps: dict[Type, Step]) -> Step:
+    """Chooses among `steps`, the members that could each take a container of one class.
+
+    A member that holds the value as it is comes first. Then comes one that changes nothing inside
+    it: of `List[float] | List[int]`, `[1]` is the second.
+    """
+    may_hold = [member for member in steps if not _is_typed_container(member)]
+
+    @lru_cache(maxsize=256)
+    def ranked(own: Type) -> list[Type]:
+        return sorted(steps, key=lambda it: (not covers(_plain(it), own), _plain(it) is not own))
+
+    def copy_as_one(value: object, walk: Walk) -> object:
+        holders = [member for member in may_hold if _holds(member, value)]
+        own = None if holders else _plain(type_of(value, walk))
+        copies, errors = [], []
+        for member in ranked(own) if own else holders:
+            try:
+                copies.append(made := steps[member](value, walk))
+            except Error as error:
+                errors.append(error)
+                continue
+            if len(holders) == 1 or _is_sure(member, own) or is_alike(value, made, typing=True):
+                return made
+        if copies:
+            return copies[0]
+        raise most_telling(errors, union, value)
+
+    return copy_as_one
+
+
+def is_alike(original: object, copy: object, typing: bool = False) -> bool:
+    """Whether two values are equal, with the same classes throughout.
+
+    With `typing`, a plain container may have become a typed one.
+    """
+    seen: set[tuple[int, int]] = set()
+    waiting: list[tuple[Any, Any]] = [(original, copy)]
+    while waiting:
+        ours, theirs = waiting.pop()
+        if ours is theirs or (id(ours), id(theirs)) in seen:
+            continue
+        seen.add((id(ours), id(theirs)))
+        became_typed = typing and isinstance(theirs, Container) and not isinstance(ours, Container)
+        if type(ours) is not type(theirs) and not became_typed:
+            return False
+        if isinstance(ours, Box):
+            waiting.append((ours._value, theirs._value))
+        elif not isinstance(theirs, dict | list | tuple):
+            if ours != theirs and ours == ours:
+                return False
+        elif len(ours) != len(theirs):
+            return False
+        else:
+            waiting += zip(_members(ours), _members(theirs))
+    return True
+
+
+def _members(container: Any) -> Any:
+    return chain(*columns(container)) if hasattr(container, "keys") else container
+
+
+def _holds(member: Type, value: object) -> bool:
+    with suppress(Error):
+        return checker(member).check(value) is value
+    return False
+
+
+@lru_cache(maxsize=4096)
+def _is_sure(member: Type, own: Type | None) -> bool:
+    """Whether the types alone show that a copy changes nothing. They do not show subclasses."""
+    names_a_class = member.contains(lambda part: isinstance(part, OpaqueType | TypedDictType))
+    return bool(own and covers(_plain(member), own)) and not names_a_class
+
+
+def _is_typed_container(type: Type) -> bool:
+    return isinstance(type, ListType | DictType) and not type.plain
+
+
+@lru_cache(maxsize=1024)
+def _plain(type: Type) -> Type:
+    """`type`, with plain containers in place of typed ones."""
+    match type := type.map(_plain):
+        case ListType(element):
+            return ListType(element, plain=True)
+        case DictType(key, value):
+            return DictType(key, value, plain=True)
+    return type
