@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Final, Self
 from weakref import WeakSet
 
+from dict_runtime._containers.old_pickles import OldUnpickler
 from dict_runtime._containers.subscript import generic_base, is_generated, subscript
-from ivalue import OpaqueType, Type, TypeMismatchError, parse_type
+from ivalue import OpaqueType, Type, TypedDictType, TypeMismatchError, parse_type
 from ivalue.runtime import (
     LOCK,
     Typed,
@@ -23,7 +24,10 @@ _watchers: list[Callable[[Any], None]] = []
 
 
 def _can_be_spoilt(part: Type) -> bool:
-    return is_plain_container(part) or (isinstance(part, OpaqueType) and bool(part.arguments))
+    """Whether a value may be in a slot of this type, and yet not pass its check."""
+    if isinstance(part, OpaqueType):  # version 0.1 stored a named tuple with no look at its fields
+        return bool(part.arguments) or hasattr(part.cls, "_fields")
+    return is_plain_container(part) or isinstance(part, TypedDictType)
 
 
 def _unpickle(origin: "type[Container]", *types: Type) -> Any:
@@ -115,7 +119,7 @@ class Container(Typed):
         # As state, the contents may lead back to this container, and `torch.load` will set them.
         return _unpickle, (origin, *types), [attributes_of(self), *columns]
 
-    _unpickle = classmethod(_unpickle)  # the pickles of version 0.1 name it here
+    _unpickle = OldUnpickler(_unpickle)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if self._is_ours and attributes_of(self) is None:

@@ -1,9 +1,10 @@
 """What users have stored must open whole in every later release. Never change a sample."""
 
+import io
 import json
 import pickle
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 import torch
@@ -111,3 +112,26 @@ def test_plain_data():
     )
     stored = json.loads((HERE / "0.2.data.json").read_text())
     assert (to_data(value), from_data(stored, type(value))) == (stored, value)
+
+
+class Point(NamedTuple):
+    x: int
+    y: str
+
+
+def test_named_tuples_whose_fields_were_not_checked():
+    points, nested = OldUnpickler(io.BytesIO((HERE / "0.1.points.pickle").read_bytes())).load()
+    assert (type(points), points) == (List[Point], [Point(1, None), Point(2, "b")])
+    assert (type(nested["a"]), nested["a"]) == (List[Point], [Point(3, None)])
+    with pytest.raises(TypeError, match="expected str, got None"):
+        points.append(Point(1, None))
+
+
+class OldUnpickler(pickle.Unpickler):
+    def find_class(self, module, name):
+        return Point if name == "Point" else super().find_class(module, name)
+
+
+def test_keys_that_were_told_apart_by_identity():
+    with pytest.raises(ValueError, match="two keys that equal bytes b'ab'"):
+        pickle.loads((HERE / "0.1.equal-keys.pickle").read_bytes())
