@@ -23,6 +23,7 @@ from ivalue.runtime import (
     each_key,
     join,
     key_check,
+    literal_keys,
     mismatch,
     path_step,
     token,
@@ -103,12 +104,14 @@ def typed_dict_step(target: TypedDictType, plan: Callable[[Type], Plan]) -> Step
     """Makes a plain dict with the keys that `target` declares, in the order that they came."""
     types, _, extra = target.entries
     plans, check_keys = {key: plan(type) for key, type in types.items()}, key_check(target)
-    others = plan(extra or ANY)
+    others, literals = plan(extra or ANY), literal_keys(target)
 
     def copy_typed_dict(mapping: Any, walk: Walk) -> object:
         check_keys(mapping)
         copies = {}
         try:
+            for key in filter(mapping.__contains__, literals):
+                plans[key].run(mapping[key], walk)
             for key, member in mapping.items():
                 copies[key] = plans.get(key, others)[type(member)](member, walk)
         except Error as error:

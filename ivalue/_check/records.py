@@ -32,9 +32,7 @@ def typed_dict_checker(expected: TypedDictType, checker: _Compile) -> Checker:
 
     def compile_entries() -> _Check:
         types, _, extra = expected.entries
-        # Literals come first, so that a union of TypedDicts soon knows which one it has.
-        in_order = sorted(types, key=lambda key: not isinstance(types[key], LiteralType))
-        checks = {key: checker(types[key]).check for key in in_order}
+        checks = {key: checker(types[key]).check for key in [*literal_keys(expected), *types]}
         check_keys = key_check(expected)
 
         def check_entries(value: dict[Any, Any]) -> object:
@@ -52,6 +50,11 @@ def typed_dict_checker(expected: TypedDictType, checker: _Compile) -> Checker:
         return check_entries
 
     return _record(expected, dict, compile_entries)
+
+
+def literal_keys(expected: TypedDictType) -> list[str]:
+    """The entries to try first, so that a union of TypedDicts soon knows which one it has."""
+    return [key for key, type in expected.entries.types.items() if isinstance(type, LiteralType)]
 
 
 def key_check(expected: TypedDictType) -> Callable[[Any], None]:
@@ -76,7 +79,7 @@ def _record(expected: Type, cls: type, compile_contents: Callable[[], _Check]) -
     @cache
     def contents() -> _Check:  # only at the first value, when all the names in quotes exist
         check = compile_contents()
-        return _walked(check) if is_recursive(expected) else check
+        return _walked(check) if _is_recursive(expected) else check
 
     def check(value: Any) -> Any:
         if not isinstance(value, cls):
@@ -105,7 +108,7 @@ def _walked(check: _Check) -> _Check:
 
 
 @lru_cache(maxsize=1024)
-def is_recursive(record: Type) -> bool:
+def _is_recursive(record: Type) -> bool:
     """Whether a value of this type may hold another, at any depth."""
     seen, waiting = set[Type](), [*_parts(record)]
     while waiting:
