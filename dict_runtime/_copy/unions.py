@@ -1,13 +1,12 @@
 """Copying a container into a union, with no move from one of its members to another."""
 
-from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 from dict_runtime._containers import Container, columns
 from ivalue import DictType, Error, ListType, OpaqueType, Type, TypedDictType
-from ivalue.runtime import Box, Step, Walk, checker, covers, most_telling, type_of
+from ivalue.runtime import Box, Step, Walk, covers, holds, most_telling, type_of
 
 
 def union_step(union: Type, steps: dict[Type, Step]) -> Step:
@@ -18,12 +17,15 @@ def union_step(union: Type, steps: dict[Type, Step]) -> Step:
     """
     may_hold = [member for member in steps if not _is_typed_container(member)]
 
+    # An inferred type does not show subclasses, so with those only the copy itself can tell.
+    names_a_class = union.contains(lambda part: isinstance(part, OpaqueType | TypedDictType))
+
     @lru_cache(maxsize=256)
     def ranked(own: Type) -> list[Type]:
         return sorted(steps, key=lambda it: (not covers(_plain(it), own), _plain(it) is not own))
 
     def copy_as_one(value: object, walk: Walk) -> object:
-        holders = [member for member in may_hold if _holds(member, value)]
+        holders = [member for member in may_hold if holds(member, value)]
         own = None if holders else _plain(type_of(value, walk))
         copies, errors = [], []
         for member in ranked(own) if own else holders:
@@ -32,7 +34,8 @@ def union_step(union: Type, steps: dict[Type, Step]) -> Step:
             except Error as error:
                 errors.append(error)
                 continue
-            if len(holders) == 1 or _is_sure(member, own) or is_alike(value, made, typing=True):
+            is_sure = own and not names_a_class and covers(_plain(member), own)
+            if is_sure or len(holders) == 1 or is_alike(value, made, typing=True):
                 return made
         if copies:
             return copies[0]
@@ -54,6 +57,8 @@ def is_alike(original: object, copy: object, typing: bool = False) -> bool:
             continue
         seen.add((id(ours), id(theirs)))
         became_typed = typing and isinstance(theirs, Container) and not isinstance(ours, Container)
+        if hasattr(ours, "__dlpack_device__"):  # a tensor, whose `==` gives no bool
+            continue
         if type(ours) is not type(theirs) and not became_typed:
             return False
         if isinstance(ours, Box):
@@ -70,19 +75,6 @@ def is_alike(original: object, copy: object, typing: bool = False) -> bool:
 
 def _members(container: Any) -> Any:
     return chain(*columns(container)) if hasattr(container, "keys") else container
-
-
-def _holds(member: Type, value: object) -> bool:
-    with suppress(Error):
-        return checker(member).check(value) is value
-    return False
-
-
-@lru_cache(maxsize=4096)
-def _is_sure(member: Type, own: Type | None) -> bool:
-    """Whether the types alone show that a copy changes nothing. They do not show subclasses."""
-    names_a_class = member.contains(lambda part: isinstance(part, OpaqueType | TypedDictType))
-    return bool(own and covers(_plain(member), own)) and not names_a_class
 
 
 def _is_typed_container(type: Type) -> bool:

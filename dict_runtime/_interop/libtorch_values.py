@@ -1,10 +1,11 @@
 """Which types and values libtorch can read, and a copy that holds only those."""
 
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, Final
 
 from dict_runtime._containers import Container, Dict, columns
-from dict_runtime._copy import Copier, plain_dict, to_torch
+from dict_runtime._copy import Copier, convert, is_alike, plain_dict, to_torch
 from ivalue import (
     Device,
     DictType,
@@ -29,6 +30,7 @@ from ivalue.runtime import (
     TENSOR,
     Step,
     Walk,
+    alternatives,
     box,
     builtin_scalar,
     classify_class,
@@ -74,7 +76,10 @@ class _Preparer(Copier):
             raise TypeMismatchError(
                 f"libtorch has no type {show(own)}; convert it to one that it has"
             )
-        return self.plan(target).run(container, walk)
+        made = self.plan(target).run(container, walk)
+        if own is not target and not is_plain_container(own) and own.contains(_is_a_choice):
+            _require_same_members(container, made, own)
+        return made
 
     def typed(self, target: Type, cls: type) -> Step | None:
         step = super().typed(target, cls)
@@ -129,6 +134,20 @@ def _loosened(inferred: Type) -> Type:
         case TupleType() | UnionType():
             return inferred.map(_loosened)
     return _in_libtorch(inferred) or ANY
+
+
+def _is_a_choice(type: Type) -> bool:
+    return len({*alternatives(type)} - {NONE}) > 1
+
+
+def _require_same_members(original: Any, saved: object, own: Type) -> None:
+    """Members of a union that are one type to libtorch, as named tuples are, must not be mixed."""
+    with suppress(TypeMismatchError):  # which `load` will raise too, for all to see
+        if not is_alike(convert(original, own), convert(saved, own)):
+            raise InvalidValueError(
+                f"{describe(original)} would be read back with other classes, "
+                "since libtorch cannot tell the members of its union apart"
+            )
 
 
 def _is_key_type(type: Type) -> bool:

@@ -1,6 +1,7 @@
 """What a slot of each type may hold. Each type is compiled once, into a Checker."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
 from operator import is_
@@ -67,6 +68,13 @@ def checker(expected: Type) -> Checker:
             expected, lambda value: not isinstance(value, Box) and classify(value)[0].type is TENSOR
         )
     return _ANYTHING if expected is ANY else _scalar(expected)
+
+
+def holds(expected: Type, value: object) -> bool:
+    """Whether a slot of the type `expected` takes `value` as it is."""
+    with suppress(Error):
+        return checker(expected).check(value) is value
+    return False
 
 
 def tuple_checker(expected: Type, members: list[Checker]) -> Checker:
