@@ -25,6 +25,7 @@ from dict_runtime._containers.generic_dict import GenericDict
 from dict_runtime._containers.generic_list import GenericList
 from dict_runtime._containers.keys import key_checker, takes_boxes
 from dict_runtime._containers.list import List, unchecked_list
+from dict_runtime._containers.subscript import has_constraints, written_parameters
 
 __all__ = [
     "CPU",
@@ -46,10 +47,12 @@ __all__ = [
     "endpoint",
     "filled",
     "for_every_class",
+    "has_constraints",
     "is_ordinary_dict",
     "key_checker",
     "keys_would_merge",
     "spell",
     "takes_boxes",
     "unchecked_list",
+    "written_parameters",
 ]

@@ -4,7 +4,7 @@ import copyreg
 from abc import ABCMeta
 from operator import getitem
 from types import GenericAlias
-from typing import Any, ForwardRef, Literal, TypeVar, TypeVarTuple, get_args, get_origin
+from typing import Annotated, Any, ForwardRef, Literal, TypeVar, TypeVarTuple, get_args, get_origin
 
 from ivalue import Type, TypeMismatchError, as_type
 from ivalue.runtime import Interner, cached
@@ -34,8 +34,32 @@ class Template(GenericAlias):
         return subscript(self.__origin__, super().__getitem__(parameters).__args__)
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
-        # `as_type` raises, and names the part that has no value yet.
-        return subscript(self.__origin__, tuple(map(as_type, self.__args__)))(*args, **kwargs)
+        return _class_of(self)(*args, **kwargs)
+
+    def __reduce__(self) -> Any:
+        return getitem, (self.__origin__, self.__args__)
+
+
+def _class_of(alias: Template) -> Any:
+    """`as_type` raises if a part has no value yet, and names it."""
+    return subscript(alias.__origin__, tuple(map(as_type, alias.__args__)))
+
+
+class Constrained(Template):
+    """`List[PositiveInt]`: it acts as the class `List[int]`, and keeps the rest for pydantic."""
+
+    def __getattribute__(self, name: str) -> Any:
+        is_own = name.startswith("__")
+        return super().__getattribute__(name) if is_own else getattr(_class_of(self), name)
+
+    def __mro_entries__(self, bases: object) -> tuple[type, ...]:
+        return (_class_of(self),)
+
+    def __instancecheck__(self, instance: object) -> bool:
+        return isinstance(instance, _class_of(self))
+
+    def __subclasscheck__(self, cls: type) -> bool:
+        return issubclass(cls, _class_of(self))
 
 
 _classes: Interner[type] = Interner()
@@ -59,7 +83,8 @@ def subscript(origin: Any, given: object) -> Any:
     if origin._ivalue_type:  # a user's class that is generic in something other than its contents
         return GenericAlias(origin, parameters)
     types = tuple(map(as_type, parameters))
-    return _classes.get((origin, types)) or _classes.add((origin, types), _generate(origin, types))
+    cls = _classes.get((origin, types)) or _classes.add((origin, types), _generate(origin, types))
+    return Constrained(origin, parameters) if any(map(has_constraints, parameters)) else cls
 
 
 def _generate(origin: Any, types: tuple[Type, ...]) -> type:
@@ -103,3 +128,26 @@ def _is_open(annotation: object) -> bool:
     if hasattr(annotation, "__metadata__"):  # the rest of an `Annotated` is not types
         arguments = arguments[:1]
     return get_origin(annotation) is not Literal and any(map(_is_open, arguments))
+
+
+def has_constraints(annotation: Any) -> bool:
+    """Whether an annotation asks more of a value than its Type does, as `Annotated` may."""
+    origin = get_origin(annotation)
+    if origin is Annotated or hasattr(origin, "__dataclass_fields__") or hasattr(origin, "_fields"):
+        return True
+    # What a `type` alias or a NewType stands for.
+    wrapped = [getattr(annotation, name, None) for name in ("__value__", "__supertype__")]
+    parts = [*wrapped, *(() if origin is Literal else get_args(annotation))]
+    return any(has_constraints(part) for part in parts if part is not None)
+
+
+def written_parameters(annotation: Any) -> tuple[Any, ...] | None:
+    """What stood in the subscript of Dict or List, if that says more than the class's Types."""
+    if origin := get_origin(annotation):
+        base, arguments = generic_base(origin), get_args(annotation)
+        if base is None:
+            return written_parameters(origin) if origin._ivalue_type else arguments
+        bound = dict(zip(_variables(origin), arguments))
+        return written_parameters(base[tuple(bound[variable] for variable in base.__parameters__)])
+    bases = (generic_base(cls) for cls in annotation.__mro__)
+    return next((written_parameters(it) for it in bases if isinstance(it, Constrained)), None)

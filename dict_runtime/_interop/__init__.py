@@ -10,4 +10,5 @@ from dict_runtime._interop.with_yaml import join_yaml
 
 __all__ = ["load", "save"]
 
-after_import({"torch": join_torch, "jax": join_jax, "pydantic": join_pydantic, "yaml": join_yaml})
+join_pydantic()
+after_import({"torch": join_torch, "jax": join_jax, "yaml": join_yaml})

@@ -1,168 +1,153 @@
-"""Makes Dict, List, Device and DeviceMap fields of pydantic's models."""
+"""Makes Dict, List, Device and DeviceMap fields of pydantic's models.
+
+A container's schema is that of the plain `dict` or `list`, with one step after it that makes the
+typed one. So pydantic validates and dumps the members, under all of the model's settings.
+"""
 
 from enum import Enum
 from functools import cache
-from types import GenericAlias
-from typing import Any, Final, Union
+from types import MappingProxyType
+from typing import Any, get_args, get_origin
 
-from dict_runtime._containers import Container, Dict, List, columns
-from dict_runtime._copy import DataWriter, Plan, convert, from_data, plain_dict
-from ivalue import (
-    Device,
-    DictType,
-    Error,
-    IValue,
-    ListType,
-    OpaqueType,
-    TupleType,
-    Type,
-    UnionType,
-    VariadicTupleType,
-    as_type,
+from dict_runtime._containers import Container, DeviceMap, Dict, columns, filled, written_parameters
+from dict_runtime._copy import convert, plain_dict
+from dict_runtime._interop.pydantic_members import (
+    annotation_for,
+    as_value_error,
+    key_schema,
+    leaf_serialization,
+    schemas,
 )
-from ivalue.runtime import DEVICE, NONE, Walk, require
-
-_SCALARS: Final = {as_type(cls): cls for cls in (None, bool, int, float, str)} | {DEVICE: str | int}
-
-
-def join_pydantic(pydantic: Any) -> None:
-    for cls in (Container, Device):
-        type.__setattr__(cls, "__get_pydantic_core_schema__", classmethod(_core_schema))
-        type.__setattr__(cls, "__pydantic_serializer__", _Serializer())
+from ivalue import Device, OpaqueType, Type, TypeMismatchError, as_type
+from ivalue.runtime import DEVICE, require
 
 
-class _Serializer:
-    """What pydantic asks for where a field is Any. Without it, it would read a Dict's tokens."""
-
-    def __get__(self, instance: object, owner: type) -> Any:
-        if instance is None:  # on a class, the attribute would mark a model of pydantic's own
-            raise AttributeError("__pydantic_serializer__")
-        return _any_serializer()
-
-
-@cache
-def _any_serializer() -> Any:
-    core = require("pydantic_core")
-    return core.SchemaSerializer(core.core_schema.any_schema(serialization=_serialization()))
+def join_pydantic() -> None:
+    """pydantic asks a class for these, so nothing has to wait for its import."""
+    methods: list[tuple[type, str, object]] = [
+        (Container, "core_schema", classmethod(_container_schema)),
+        (Device, "core_schema", classmethod(_device_schema)),
+        (Device, "json_schema", classmethod(_device_json_schema)),
+    ]
+    for cls, name, method in methods:
+        type.__setattr__(cls, f"__get_pydantic_{name}__", method)
+    for cls in (Dict, Device):
+        type.__setattr__(cls, "__pydantic_serializer__", _SerializerUnderAny())
 
 
-def _core_schema(cls: Any, annotation: Any, handler: Any) -> Any:
-    """We validate and dump, but for the members that only pydantic knows, such as its models."""
-    has_types = cls is Device or cls._ivalue_type
-    target = as_type(cls) if has_types else as_type(dict if issubclass(cls, dict) else list)
-    forms = _Forms(handler, _without_subclass(target))
-    inner = handler.generate_schema(forms.plain(forms.whole))
-
-    def validate(value: object, validate_theirs: Any) -> object:
-        try:
-            if forms.has_theirs:
-                value = validate_theirs(_as_plain(value))
-            return from_data(value, target) if has_types else convert(value)
-        except Error as error:
-            raise ValueError(str(error)) from None  # pydantic lets a TypeError through
-
-    return require("pydantic_core").core_schema.no_info_wrap_validator_function(
-        validate, inner, serialization=_serialization(forms, inner)
+def _device_schema(cls: type, annotation: object, handler: Any) -> Any:
+    """As with a date, only a Device is an exact match. So in `Device | int`, 3 stays an int."""
+    core, parse = schemas(), as_value_error(Device.parse)
+    exact = core.is_instance_schema(Device)
+    text = core.no_info_after_validator_function(parse, core.str_schema(strict=True))
+    return core.lax_or_strict_schema(
+        core.no_info_plain_validator_function(parse),
+        core.json_or_python_schema(core.union_schema([text, exact]), exact),
+        serialization=leaf_serialization(DEVICE),
     )
 
 
-class _Forms:
-    """Describes one field's type to pydantic, in annotations that it can read."""
-
-    def __init__(self, handler: Any, whole: Type) -> None:
-        self._handler, self.whole = handler, whole
-        self.has_theirs = self.holds_theirs(whole)
-
-    def holds_theirs(self, type: Type, inside: tuple[Type, ...] = ()) -> bool:
-        """Whether `type` has a class in it, such as a model or a date, that only pydantic reads."""
-        type = _without_subclass(type)
-        if not isinstance(type, OpaqueType):
-            return any(self.holds_theirs(child, inside) for child in type.children)
-        if type.fields:
-            return type not in inside and self.holds_theirs(type.fields, (*inside, type))
-        if issubclass(type.cls, (Enum, IValue, tuple, Container)):
-            return False
-        try:
-            return bool(self._handler.generate_schema(type.cls))
-        except require("pydantic").PydanticSchemaGenerationError:
-            return False
-
-    def plain(self, type: Type) -> Any:
-        """`type` as a plain container. With nothing of theirs in it, only a JSON schema uses it."""
-        type = _without_subclass(type)
-        parts = [*map(self._part, type.children)]
-        match type:
-            case ListType():
-                return GenericAlias(list, parts[0])
-            case DictType():
-                return GenericAlias(dict, (parts[0] if self.has_theirs else str, parts[1]))
-            case TupleType():
-                return GenericAlias(tuple, tuple(parts))
-            case VariadicTupleType():
-                return GenericAlias(tuple, (parts[0], ...))
-            case UnionType():
-                return Union[*parts]
-            case OpaqueType(cls) if issubclass(cls, Enum) or self.holds_theirs(type):
-                return GenericAlias(cls, tuple(parts)) if parts else cls
-        return _SCALARS.get(type, Any)
-
-    def _part(self, type: Type) -> Any:
-        if not self.has_theirs or type is NONE:
-            return self.plain(type)
-        if not self.holds_theirs(type):
-            return Any
-        match type:  # a container of ours gets a schema of its own
-            case ListType(element, plain=False):
-                return List.of(element)
-            case DictType(key, value, plain=False):
-                return Dict.of(key, value)
-            case OpaqueType(cls) if issubclass(cls, Container):
-                return cls
-        return self.plain(type)
+def _device_json_schema(cls: type, schema: object, handler: object) -> Any:
+    return {"anyOf": [{"type": "string"}, {"type": "integer"}]}
 
 
-def _without_subclass(type: Type) -> Type:
-    if isinstance(type, OpaqueType) and issubclass(type.cls, Container):
-        return type.cls._ivalue_type or type
-    return type
+def _container_schema(cls: Any, annotation: Any, handler: Any) -> Any:
+    core, is_dict = schemas(), issubclass(cls, dict)
+    if cls._ivalue_type is None and get_origin(annotation):
+        cls = _class_for(annotation)
+    if cls._ivalue_type is None:  # it has no subscript, so the contents say
+        infer, plain = as_value_error(convert), handler.generate_schema(dict if is_dict else list)
+        return _from_plain(core.no_info_after_validator_function(infer, plain), cls)
+    _require_enum_members(cls, handler)
+    types = cls._ivalue_type.children
+    written = written_parameters(annotation) or [annotation_for(it, handler) for it in types]
+    members = [*map(handler.generate_schema, written)]
+    if issubclass(cls, DeviceMap):  # which must see both of two spellings of one source
+        inner = core.dict_schema(core.any_schema(), members[1])
+    elif is_dict:
+        inner = core.dict_schema(key_schema(types[0], members[0]), members[1])
+    else:
+        inner = core.list_schema(members[0])
+
+    def make(plain: Any) -> object:
+        return filled(cls(), *columns(plain)) if is_dict else filled(cls(), plain)
+
+    typed = core.no_info_after_validator_function(as_value_error(make), inner)
+    return typed if cls._is_ours and not _stores_tokens(cls) else _from_plain(typed, cls)
 
 
-def _serialization(forms: _Forms | None = None, inner: Any = None) -> Any:
-    """pydantic has the last word, so that `exclude`, aliases and a model's settings all apply."""
-    schemas = require("pydantic_core").core_schema
-
-    def dump(value: Any, finish: Any, info: Any) -> object:
-        if not info.mode_is_json():
-            return finish(_as_plain(value))
-        if not (forms and forms.has_theirs):
-            return finish(_WRITER.copy(value))
-        if isinstance(value, Dict) and not forms.holds_theirs(value.key_type):
-            keys, values = columns(value)
-            as_data = _WRITER.copy(Dict.of(value.key_type, NONE).fromkeys(keys))
-            return finish(dict(zip(as_data, values)))
-        return finish(_as_plain(value))
-
-    schema = inner if forms and forms.has_theirs else schemas.any_schema()
-    return schemas.wrap_serializer_function_ser_schema(dump, schema=schema, info_arg=True)
+def _class_for(alias: Any) -> Any:
+    """The class for `List[T]` or `List["Node"]`, once pydantic has filled in all that it can."""
+    if variables := alias.__parameters__:
+        alias = alias[(Any,) * len(variables)]
+    if isinstance(alias, type):
+        return alias
+    return get_origin(alias)[tuple(map(as_type, get_args(alias)))]
 
 
-def _as_plain(value: Any) -> object:
-    if isinstance(value, Dict):
-        return plain_dict(*columns(value))
-    return list(value) if isinstance(value, List) else value
+def _from_plain(typed: Any, cls: Any) -> Any:
+    """`typed`, for a class that has more to it than pydantic would see in its storage."""
+    core = schemas()
+
+    def prepare(value: Any) -> object:
+        plain = _without_tokens(value)
+        if isinstance(value, Container) and not (value._is_ours or isinstance(value, cls)):
+            # These match only loosely, so that a union leaves another subclass to its own member.
+            return tuple(plain) if isinstance(plain, list) else MappingProxyType(plain)
+        return plain
+
+    def variant(schema: Any) -> Any:
+        # A step before the schema would turn JSON into Python, where a strict date is no string.
+        in_python = core.no_info_before_validator_function(as_value_error(prepare), schema)
+        return core.json_or_python_schema(schema, in_python)
+
+    strict = typed | {"schema": typed["schema"] | {"strict": True}}
+    dump = core.wrap_serializer_function_ser_schema(_dump_without_tokens, schema=typed["schema"])
+    return core.lax_or_strict_schema(variant(typed), variant(strict), serialization=dump)
 
 
-class _Writer(DataWriter):
-    """Leaves to pydantic what has no plain form, and int keys, which `exclude` may name."""
-
-    def without_plain_form(self, value: object, walk: Walk) -> object:
-        return value
-
-    def key_plan(self, target: Type) -> Plan:
-        return self.plan(target) if target is as_type(int) else super().key_plan(target)
-
-    def key_text(self, data: object) -> str:
-        return super().key_text(require("pydantic_core").to_jsonable_python(data))
+class _Probe(Enum):
+    MEMBER = 1
 
 
-_WRITER: Final = _Writer()
+def _require_enum_members(cls: Any, handler: Any) -> None:
+    def is_enum(part: Type) -> bool:
+        return isinstance(part, OpaqueType) and issubclass(part.cls, Enum)
+
+    if cls._ivalue_type.contains(is_enum):
+        probe = handler.resolve_ref_schema(handler.generate_schema(_Probe))
+        if probe["type"] != "enum":
+            raise TypeMismatchError(
+                f"use_enum_values would put bare values in a {cls.__name__}; "
+                "turn it off, or use a plain container for this field"
+            )
+
+
+def _stores_tokens(container: object) -> bool:
+    return getattr(container, "_stores_tokens", False) is True
+
+
+def _without_tokens(value: Any) -> Any:
+    return plain_dict(*columns(value)) if _stores_tokens(value) else value
+
+
+def _dump_without_tokens(value: object, dump: Any) -> object:
+    return dump(_without_tokens(value))
+
+
+class _SerializerUnderAny:
+    """What pydantic asks for where a field is Any. Without it, it would read a Dict's tokens."""
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        # On a class, the attribute would mark a model of pydantic's own.
+        if type(instance) is not Device and not _stores_tokens(instance):
+            raise AttributeError("__pydantic_serializer__")
+        return _serializer(type(instance) is Device)
+
+
+@cache
+def _serializer(of_devices: bool) -> Any:
+    core = schemas()
+    dump = core.wrap_serializer_function_ser_schema(_dump_without_tokens, schema=core.dict_schema())
+    schema = core.any_schema(serialization=leaf_serialization(DEVICE) if of_devices else dump)
+    return require("pydantic_core").SchemaSerializer(schema)
