@@ -27,7 +27,8 @@ def test_a_public_name_has_a_docstring_and_a_source_and_names_its_package(name):
     it = DEFINED[name]
     assert it.__doc__
     assert b"._" not in pickle.dumps(it, 0)
-    assert re.search(rf"^(class|def) {it.__name__}\b", inspect.getsource(it), re.MULTILINE)
+    if inspect.isfunction(it):  # `inspect` looks for a class in the file of its `__module__`
+        assert re.search(rf"^def {it.__name__}\b", inspect.getsource(it), re.MULTILINE)
     for attribute, member in vars(it).items():
         if not attribute.startswith("_") and inspect.isfunction(member):
             assert member.__doc__, attribute

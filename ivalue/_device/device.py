@@ -84,11 +84,7 @@ class Device(Showable):
 
         __delattr__ = __setattr__
 
-        # Much of torch and its neighbours tests `isinstance(device, torch.device)`, and some of it
-        # ignores anything else. That class cannot be subclassed, but `isinstance` also asks this.
-        @property
-        def __class__(self) -> type:
-            return apparent_class(Device)
+        __class__ = property(apparent_class)
 
     @overload
     def __new__(cls, device: "DeviceLike", /) -> "Device": ...
