@@ -1,7 +1,10 @@
 """Typed containers with TorchScript's rules, and device maps for PyTorch RPC."""
 
+from typing import TYPE_CHECKING
+
 from dict_runtime._containers import Dict, GenericDict, GenericList, List
 from dict_runtime._containers import _unpickle as _unpickle
+from dict_runtime._containers import class_named as _class_named
 from dict_runtime._copy import (
     convert,
     from_data,
@@ -39,3 +42,6 @@ __all__ = [
 ]
 
 publish(globals())
+
+if not TYPE_CHECKING:  # which would take it to mean that any name may be imported
+    __getattr__ = _class_named

@@ -16,7 +16,9 @@ from dict_runtime._containers.device_map import (
     DeviceMapError,
     Entries,
     Written,
+    bare,
     endpoint,
+    same_kind,
     spell,
 )
 from dict_runtime._containers.dict import Dict
@@ -25,6 +27,7 @@ from dict_runtime._containers.generic_dict import GenericDict
 from dict_runtime._containers.generic_list import GenericList
 from dict_runtime._containers.keys import key_checker, takes_boxes
 from dict_runtime._containers.list import List, unchecked_list
+from dict_runtime._containers.names import class_named
 from dict_runtime._containers.subscript import has_constraints, written_parameters
 
 __all__ = [
@@ -41,8 +44,10 @@ __all__ = [
     "Written",
     "_unpickle",
     "attributes_of",
+    "bare",
     "blank",
     "blank_like",
+    "class_named",
     "columns",
     "endpoint",
     "filled",
@@ -51,6 +56,7 @@ __all__ = [
     "is_ordinary_dict",
     "key_checker",
     "keys_would_merge",
+    "same_kind",
     "spell",
     "takes_boxes",
     "unchecked_list",

@@ -170,8 +170,14 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
     @overload
     def get(self, source: DeviceLike, default: T, /) -> Device | T: ...
     def get(self, source: Any, default: Any = None, /) -> Any:
-        """The target of `source`, or `default`."""
-        return _lookup(self, source) or _lookup(self, _find(source), default)
+        """The target of `source`, or `default`.
+
+        `torch.load` asks `get(x, x)`, with text or a `torch.device`, and is answered in kind.
+        """
+        target = _lookup(self, source) or _lookup(self, _find(source))
+        if target is None:
+            return default
+        return same_kind(source, target) if source is default else target
 
     def values(self) -> "dict_values[Device, Device]":
         """A live view of the targets. Like the other views, it reads every spelling."""
@@ -281,6 +287,18 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
 
         @classmethod
         def fromkeys(cls, sources: Iterable[DeviceLike], target: DeviceLike, /) -> Self: ...  # type: ignore[override]
+
+
+def bare(device: Device) -> Device:
+    """`device`, with no index if its type has only the one."""
+    return Device(device.type) if device.type in SINGLE_DEVICE_TYPES else device
+
+
+def same_kind(source: object, target: Device) -> object:
+    """`target` as text or as a `torch.device`, if that is what `source` is."""
+    if isinstance(source, str):
+        return str(bare(target))
+    return bare(target).to_torch() if is_torch_device(type(source)) else target
 
 
 def spell(entries: DeviceMap) -> dict[str, str]:

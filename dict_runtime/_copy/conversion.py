@@ -15,8 +15,18 @@ T = TypeVar("T")
 _INFER: Final = object()
 
 
-class _KeepingClasses(Copier):
+class _Inferring(Copier):
     """With no type given, a DeviceMap or another subclass has no reason to become its base."""
+
+    def infer(self, value: object) -> object:
+        walk = Walk()
+        try:
+            target = _with_typed_containers(type_of(value, walk))
+        except Error as error:
+            if error.path:
+                error.within("value")
+            raise
+        return self.copy(value, target, walk)
 
     def typed(self, target: Type, cls: type) -> Step | None:
         if issubclass(cls, Container):
@@ -25,7 +35,7 @@ class _KeepingClasses(Copier):
 
 
 _TO_A_TYPE: Final = Copier()
-_INFERRING: Final = _KeepingClasses()
+_INFERRING: Final = _Inferring()
 
 
 @overload
@@ -37,16 +47,7 @@ def convert(value: object, type: object = _INFER, /) -> object:
 
     Only lists, dicts and tuples are copied: tensors and other objects are shared.
     """
-    if type is not _INFER:
-        return _TO_A_TYPE.copy(value, as_type(type))
-    walk = Walk()
-    try:
-        target = _with_typed_containers(type_of(value, walk))
-    except Error as error:
-        if error.path:
-            error.within("value")
-        raise
-    return _INFERRING.copy(value, target, walk)
+    return _INFERRING.infer(value) if type is _INFER else _TO_A_TYPE.copy(value, as_type(type))
 
 
 @lru_cache(maxsize=1024)

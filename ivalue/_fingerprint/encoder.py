@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Collection, Iterable
 from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from types import BuiltinFunctionType
 from typing import Any, Final
@@ -44,7 +44,7 @@ def fingerprint(*values: object) -> int:
     count: a typed or a plain container, NumPy's int64 or an int, a strided array or a dense one.
     """
     try:
-        encoded = pack_run(values) or _reduced_run(values, None, Walk())
+        encoded = pack_run(values) or _reduced_arguments(values, None, Walk())
     except Error as error:
         error.within("values")
         raise
@@ -64,6 +64,10 @@ def _reduced_run(values: Collection[Any], keys: Iterable[object] | None, walk: W
     encoded = pack_run(each(_reduce, values, keys, walk))
     assert encoded  # every reduced value has a column
     return encoded
+
+
+# dill follows a function's globals with no check for a cycle, but does not look inside a partial.
+_reduced_arguments: Final = partial(_reduced_run)
 
 
 def _reduce(value: Any, walk: Walk) -> object:

@@ -33,6 +33,6 @@ def cached(function: F) -> F:
         except TypeError as error:
             if type(error) is not TypeError:  # one of ours, so the arguments were hashable
                 raise
-        return function(*arguments, **keywords)
+        return remembered.__wrapped__(*arguments, **keywords)
 
     return cast(F, call)

@@ -1,6 +1,8 @@
 """Values as errors show them: short, however large the value is."""
 
+from collections.abc import Callable, Collection
 from enum import Enum
+from functools import partial
 from itertools import islice
 
 
@@ -25,7 +27,7 @@ def show(value: object, depth: int = 2) -> str:
         case type():
             return clip(value.__qualname__)
         case dict() | list() | tuple() | set() | frozenset():
-            return clip(_show_members(value, depth))
+            return clip(_show_members(value, 3 if depth > 0 else 0, partial(show, depth=depth - 1)))
     return value._show(depth) if isinstance(value, Showable) else f"<{type(value).__name__}>"
 
 
@@ -54,20 +56,12 @@ class Showable:
         return clip(repr(self))
 
 
-def _show_members(
-    container: dict[object, object]
-    | list[object]
-    | tuple[object, ...]
-    | set[object]
-    | frozenset[object],
-    depth: int,
-) -> str:
-    count = 3 if depth > 0 else 0
+def _show_members(container: Collection[object], count: int, text: Callable[[object], str]) -> str:
     if isinstance(container, dict):
         entries = [*islice(container.items(), count)]
-        parts = [f"{show(key, depth - 1)}: {show(value, depth - 1)}" for key, value in entries]
+        parts = [f"{text(key)}: {text(value)}" for key, value in entries]
     else:
-        parts = [show(member, depth - 1) for member in islice(container, count)]
+        parts = [*map(text, islice(container, count))]
     inside = ", ".join(parts + ["..."] * (len(container) > count))
     if isinstance(container, tuple):
         return f"({inside},)" if len(container) == 1 else f"({inside})"
