@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 from dict_runtime._containers.old_pickles import OldUnpickler
 from dict_runtime._containers.subscript import generic_base, is_generated, subscript
-from ivalue import OpaqueType, Type, TypedDictType, TypeMismatchError, parse_type
+from ivalue import InvalidValueError, OpaqueType, Type, TypedDictType, TypeMismatchError, parse_type
 from ivalue.runtime import (
     LOCK,
     Typed,
@@ -15,6 +15,7 @@ from ivalue.runtime import (
     describe,
     instance_of,
     is_plain_container,
+    show,
     split_state,
 )
 
@@ -101,12 +102,19 @@ class Container(Typed):
         """Takes the attributes as `__getstate__` gives them, or a list that adds the contents."""
         state, *columns = state if isinstance(state, list) else [state]
         attributes, slots = split_state(state)
+        for name in filter(self._is_reserved, [*attributes, *slots]):
+            raise InvalidValueError(f"a {type(self).__name__} cannot be given its own {show(name)}")
         if attributes:
             vars(self).update(attributes)
         for name, value in slots.items():
             setattr(self, name, value)
         if columns:
             self._fill_from(*columns)
+
+    def _is_reserved(self, name: str) -> bool:
+        """Whether an attribute of this name could turn off a check, or hide the contents."""
+        ours = next(cls for cls in type(self).__mro__ if getattr(cls, "_is_ours", True))
+        return hasattr(ours, name) and (self._is_ours or name.startswith("_"))
 
     def __reduce__(self) -> tuple[object, ...]:
         cls, columns = type(self), self._as_columns()

@@ -46,6 +46,9 @@ class BoxedView(Box):
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._value,)
 
+    def __setstate__(self, state: object) -> None:
+        raise TypeMismatchError("a boxed view has no state but its container")
+
 
 def unbox(value: object, keep_box: bool) -> object:
     """What a slot stores for an IValue: its payload, unless the slot's type is IValue."""
