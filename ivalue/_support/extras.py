@@ -16,8 +16,11 @@ def derives_from(cls: type, module: str, name: str) -> bool:
 
 def require(module: str) -> Any:
     """Import an extra, for a call that cannot do without it."""
+    loaded = sys.modules.get(module)
+    if loaded and not getattr(loaded.__spec__, "_initializing", False):
+        return loaded  # with no call of the import system, which torch.compile cannot follow
     try:
-        return sys.modules.get(module) or import_module(module)
+        return import_module(module)  # which waits, if another thread is halfway through it
     except ModuleNotFoundError as error:
         error.msg += f": this call needs it; install it with `pip install {module}`"
         raise
