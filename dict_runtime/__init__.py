@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from dict_runtime import _interop as _interop
 from dict_runtime._containers import Dict, GenericDict, GenericList, List
 from dict_runtime._containers import _unpickle as _unpickle
 from dict_runtime._containers import class_named as _class_named
@@ -14,7 +15,7 @@ from dict_runtime._copy import (
     to_data,
     to_torch,
 )
-from dict_runtime._interop import load, save
+from dict_runtime._files import load, save
 from dict_runtime.rpc import Cluster, DeviceMap
 from ivalue import Device, IValue, Key, Tensor
 from ivalue.runtime import publish

@@ -1,14 +1,10 @@
 """Makes our values at home in other libraries, once the program has imported them."""
 
 from dict_runtime._interop.hooks import after_import
-from dict_runtime._interop.libtorch_load import load
-from dict_runtime._interop.libtorch_save import save
 from dict_runtime._interop.with_jax import register_our_containers
 from dict_runtime._interop.with_pydantic import join_pydantic
 from dict_runtime._interop.with_torch import join_torch
 from dict_runtime._interop.with_yaml import write_our_values
-
-__all__ = ["load", "save"]
 
 join_pydantic()
 after_import({"torch": [join_torch], "jax": [register_our_containers], "yaml": [write_our_values]})

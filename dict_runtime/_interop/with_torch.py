@@ -15,7 +15,7 @@ from dict_runtime._containers import (
     for_every_class,
 )
 from dict_runtime._copy import map_location
-from dict_runtime._interop.libtorch_load import TYPE_TAGS
+from dict_runtime._files.loading import TYPE_TAGS
 from dict_runtime._interop.pytree import node_attributes, rebuild, with_paths
 from ivalue import Device, IValue, Tensor, Type
 from ivalue.runtime import class_name, require

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import IO, Any, TypeAlias
 
 from dict_runtime._containers import Dict, List
-from dict_runtime._interop.libtorch_values import PREPARER, Survey, fits_32_bits
+from dict_runtime._files.values import PREPARER, Survey, fits_32_bits
 from ivalue import Device, InvalidValueError
 from ivalue.runtime import ANY, require
 

@@ -12,7 +12,7 @@ from typing_extensions import TypeForm
 from dict_runtime._containers import CPU, Dict, Entries, List, Written
 from dict_runtime._copy import convert, from_torch
 from dict_runtime._copy import map_location as as_strings
-from dict_runtime._interop.libtorch_save import File
+from dict_runtime._files.saving import File
 from ivalue import (
     DeviceLike,
     DictType,
