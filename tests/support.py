@@ -1,6 +1,7 @@
 """Strategies and helpers that several test modules share."""
 
 import dataclasses
+import io
 import os
 import pickle
 import re
@@ -12,6 +13,7 @@ from contextlib import ExitStack
 from http import HTTPMethod
 from pathlib import Path
 from subprocess import PIPE
+from zipfile import ZipFile
 
 import numpy as np
 import torch
@@ -21,6 +23,9 @@ from ivalue import Device, IValue, Tensor
 
 ROOT = Path(__file__).parent.parent
 LOOPBACK = dict.fromkeys(["TP_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME"], socket.if_indextoname(1))
+
+# Where tests move tensors to. With no GPU, the meta device stands alone.
+TARGETS = ["meta", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
 
 # Equal contents, and a view of the same memory: only identity tells these apart.
 _ones = torch.ones(2)
@@ -101,6 +106,16 @@ KEYS = {
 
 def repickled(value, protocol=pickle.HIGHEST_PROTOCOL):
     return pickle.loads(pickle.dumps(value, protocol))
+
+
+def rezipped(data, record, old, new):
+    """A zip file with a change in the records whose names end so, and with good checksums."""
+    with ZipFile(io.BytesIO(data)) as source, ZipFile(file := io.BytesIO(), "w") as made:
+        for name in source.namelist():
+            contents = source.read(name)
+            made.writestr(name, contents.replace(old, new) if name.endswith(record) else contents)
+    assert file.getvalue() != data
+    return file.getvalue()
 
 
 def nested(depth, wrap=lambda inner: [inner], core=0):

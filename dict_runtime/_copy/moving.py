@@ -12,28 +12,14 @@ from typing import Any, Final, TypeVar, overload
 
 import attrs
 
-from dict_runtime._containers import SINGLE_DEVICE_TYPES, Entries, Written, columns
+from dict_runtime._containers import Entries, Written
 from dict_runtime._copy.copier import Copier
+from dict_runtime._copy.moves import Moves
 from dict_runtime._copy.steps import Plan, mapping_step
-from ivalue import Device, Error, InvalidValueError, Type, TypeMismatchError, parse_type
-from ivalue.runtime import (
-    ANY,
-    MAX_TORCH_INDEX,
-    Step,
-    Table,
-    Walk,
-    derives_from,
-    describe,
-    each,
-    each_key,
-    is_torch_device,
-    once,
-    split_state,
-)
+from ivalue import Type, TypeMismatchError, parse_type
+from ivalue.runtime import ANY, Step, Walk, derives_from, describe, once, split_state
 
 T = TypeVar("T")
-
-_TORCH_INDICES: Final = range(MAX_TORCH_INDEX + 1)
 
 
 @overload
@@ -45,50 +31,7 @@ def remap(value: Any, mapping: Any, /) -> Any:
 
     A tensor whose device has no entry stays as it is. Containers keep their classes.
     """
-    return _MOVER.copy(value, ANY, _Move(_read(mapping)))
-
-
-@overload
-def map_location(mapping: Written, /) -> dict[str, str]: ...
-@overload
-def map_location(mapping: Entries, /) -> dict[str, str]: ...
-def map_location(mapping: Any, /) -> dict[str, str]:
-    """`mapping` as the dict of strings that `torch.load` takes for its `map_location`."""
-    locations: dict[str, str] = {}
-    # In this order a bare `cuda` comes first, so that an entry for `cuda:0` overwrites it.
-    for source, target in sorted(_read(mapping).items()):
-        covered = [source]
-        if source.index is None and source.type not in SINGLE_DEVICE_TYPES:
-            covered += [Device(source.type, index) for index in _TORCH_INDICES]
-        locations |= dict.fromkeys(map(str, covered), str(target))
-    return locations
-
-
-def _read(mapping: object) -> dict[Device, Device]:
-    if isinstance(mapping, str | int | Device) or is_torch_device(type(mapping)):
-        raise TypeMismatchError(
-            f"expected a mapping of devices, such as {{'cuda': 'cpu'}}; got {describe(mapping)}"
-        )
-    spellings, their_targets = columns(mapping)
-    try:
-        sources, targets = each_key(_device, spellings), each(_device, their_targets, spellings)
-    except Error as error:
-        error.within("mapping")
-        raise
-    moves: dict[Device, Device] = {}
-    for source, target in zip(sources, targets):
-        if (target.index or 0) not in _TORCH_INDICES:
-            raise InvalidValueError(
-                f"torch cannot hold {target}: its indices end at {MAX_TORCH_INDEX}"
-            )
-        if moves.setdefault(source, target) is not target:
-            raise InvalidValueError(f"{source} goes to both {moves[source]} and {target}; keep one")
-    return moves
-
-
-def _device(spelling: Any) -> Device:
-    device = Device.parse(spelling)
-    return Device(device.type) if device.type in SINGLE_DEVICE_TYPES else device
+    return _MOVER.copy(value, ANY, _Move(Moves.of(mapping)))
 
 
 class _Move(Walk):
@@ -96,15 +39,9 @@ class _Move(Walk):
 
     __slots__ = ("targets",)
 
-    def __init__(self, moves: dict[Device, Device]) -> None:
+    def __init__(self, moves: Moves) -> None:
         super().__init__()
-        self.targets = Table(partial(_target, moves))  # from a `torch.device` to another, or None
-
-
-def _target(moves: dict[Device, Device], torch_device: Any) -> Any:
-    source = _device(torch_device)
-    target = moves.get(source) or moves.get(Device(source.type))
-    return target and target.to_torch()
+        self.targets = moves
 
 
 def _move_tensor(tensor: Any, move: Any) -> Any:

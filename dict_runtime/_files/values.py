@@ -1,11 +1,12 @@
 """Which types and values libtorch can read, and a copy that holds only those."""
 
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, Final
 
 from dict_runtime._containers import Container, Dict, columns
 from dict_runtime._copy import Copier, convert, is_alike, plain_dict, to_torch
+from dict_runtime._files.tensors import DTYPES
 from ivalue import (
     Device,
     DictType,
@@ -45,14 +46,10 @@ from ivalue.runtime import (
 )
 
 
-class Survey(Walk):
-    has_long_ints = False  # past 32 bits, which only the slower pickler can write for libtorch
-
-
 class _Preparer(Copier):
     """Gives every list and dict a type that libtorch has, and leaves only values that it reads."""
 
-    untouched = parse_type("Union[None, bool, float, complex]")
+    untouched = parse_type("Union[None, bool, number]")
 
     def kept(self, target: Type) -> list[Type]:
         return [member for member in super().kept(target) if member.is_subtype_of(self.untouched)]
@@ -92,7 +89,7 @@ class _Preparer(Copier):
         if own is TENSOR:
             tensor = once(_readable_tensor, job=_readable_tensor)
             return lambda array, walk: tensor(check(array, walk), walk)
-        return lambda value, walk: _readable_scalar(box(check(value, walk)).value, walk)
+        return lambda value, walk: _readable_scalar(box(check(value, walk)).value)
 
 
 PREPARER: Final = _Preparer()
@@ -161,26 +158,20 @@ def _with_simple_keys(made: Dict[Any, Any]) -> Dict[Any, Any]:
     return made
 
 
-def _readable_scalar(value: Any, survey: Any) -> object:
-    if isinstance(value, int):
-        survey.has_long_ints |= not fits_32_bits(value)
-    elif isinstance(value, Device):
+def _readable_scalar(value: Any) -> object:
+    if isinstance(value, Device):
         value.to_torch()  # which refuses what torch would wrap
     elif isinstance(value, str):
         try:
             value.encode()
         except UnicodeEncodeError:
             raise InvalidValueError(f"{describe(value)} is not valid Unicode") from None
-    elif not isinstance(value, float | complex | None):
+    elif not isinstance(value, int | float | complex | None):
         raise TypeMismatchError(f"libtorch cannot read {describe(value)}")
     return builtin_scalar(value)
 
 
-def fits_32_bits(number: int) -> bool:
-    return -(2**31) <= number < 2**31
-
-
-def _readable_tensor(array: Any, survey: Any) -> object:
+def _readable_tensor(array: Any, walk: Walk) -> object:
     torch = require("torch")
     tensor = array if isinstance(array, torch.Tensor) else to_torch(array)
     if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
@@ -189,23 +180,8 @@ def _readable_tensor(array: Any, survey: Any) -> object:
         )
     if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested or tensor.is_meta:
         raise InvalidValueError("libtorch's files hold no sparse, nested, quantized or meta tensor")
-    if tensor.dtype not in _storable_dtypes():
+    if str(tensor.dtype).removeprefix("torch.") not in DTYPES.values():
         raise InvalidValueError(
             f"libtorch's files hold no {tensor.dtype}; cast it, or view it as ints"
         )
-    sizes = (
-        tensor.untyped_storage().nbytes(),
-        tensor.storage_offset(),
-        *tensor.shape,
-        *tensor.stride(),
-    )
-    survey.has_long_ints |= not fits_32_bits(max(sizes))
-    if type(tensor) is torch.Tensor and not (vars(tensor) or tensor.is_conj() or tensor.is_neg()):
-        return tensor
-    return tensor.detach().resolve_conj().resolve_neg().requires_grad_(tensor.requires_grad)
-
-
-@cache
-def _storable_dtypes() -> set[object]:
-    names = "bool uint8 int8 int16 int32 int64 half bfloat16 float double cfloat cdouble"
-    return {getattr(require("torch"), name) for name in names.split()}
+    return tensor.resolve_conj().resolve_neg()

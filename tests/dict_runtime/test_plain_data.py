@@ -106,7 +106,7 @@ def test_from_data_is_strict(data, type, message):
 
 def test_yaml_takes_our_values_as_they_are():
     value = Dict[Any, Any]({0.5: List[Device]([Device(0)]), True: DeviceMap({0: 1})})
-    assert repr(yaml.unsafe_load(yaml.dump(value))) == repr(value)
+    assert yaml.dump(value) == yaml.safe_dump(value)
     assert yaml.safe_load(yaml.safe_dump(value)) == {0.5: ["cuda:0"], True: {"cuda:0": "cuda:1"}}
 
 

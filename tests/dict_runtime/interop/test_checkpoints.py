@@ -75,6 +75,9 @@ def test_a_subclass_with_its_own_state_gets_only_that():
     assert (twin, twin.state) == ([1], "mine")
 
 
+INTS = as_type(int), as_type(int)
+
+
 class Forged:
     def __init__(self, *recipe):
         self.recipe = recipe
@@ -89,13 +92,18 @@ class Forged:
         (Forged(dict_runtime._unpickle, ("os.system",)), "expected a Dict or List class"),
         (Forged(dict_runtime._unpickle, (List, as_type(int)), [None, ["x"]]), "expected int"),
         (Forged(dict_runtime._unpickle, (List, "os.system"), [None, []]), "expected a Type"),
+        (Forged(dict_runtime._unpickle, (Dict, *INTS), [{"items": 1}, [], []]), "its own 'items'"),
+        (Forged(dict_runtime._unpickle, (Dict, *INTS), (None, {"__class__": Dict})), "its own"),
+        (Forged(dict_runtime.GenericList, (List[int](),), (None, {"_value": []})), "no state"),
         (Forged(OpaqueType, (print,)), "Unsupported global"),
         (Forged(SimpleType, ("int",), (None, {"name": "str"})), None),
         (Forged(Device, ("cpu",), (None, {"type": "cuda"})), "immutable"),
     ],
 )
 def test_a_file_cannot_name_code_or_spoil_our_values(forged, message):
-    with pytest.raises((TypeError, AttributeError, pickle.UnpicklingError), match=message):
+    with pytest.raises(
+        (TypeError, ValueError, AttributeError, pickle.UnpicklingError), match=message
+    ):
         reloaded(forged)
     assert (str(as_type(int)), str(Device("cpu"))) == ("int", "cpu")
 
@@ -121,3 +129,17 @@ def test_a_state_dict_keeps_its_versions(cross):
     module = Versioned(1, 1)
     module.load_state_dict(cross(module.state_dict()))
     assert module.loaded_version == 2
+
+
+def test_the_versions_of_a_copy_are_its_own():
+    state = torch.nn.Linear(1, 1).state_dict()
+    convert(state)._metadata[""]["version"] = 9
+    assert state._metadata[""]["version"] == 1
+
+
+def test_what_others_do_to_the_list_of_allowed_classes_does_not_lose_ours():
+    before = {*torch.serialization.get_safe_globals()}
+    with torch.serialization.safe_globals([Device, Dict]):
+        fresh = Dict[Device, tuple[bool, bool, bytes]]({Device(0): (True, True, b"a")})
+    assert reloaded(fresh) == fresh
+    assert {*torch.serialization.get_safe_globals()} == before  # so it cannot grow slow

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pytest
 import torch
+import torch.utils.serialization.config
 
 from dict_runtime import (
     Device,
@@ -23,12 +24,13 @@ from dict_runtime import (
     convert,
     from_torch,
     load,
+    map_location,
     save,
     to_torch,
 )
 from ivalue import InvalidValueError, as_type, fingerprint
 from tests.generated import LEAVES, generate
-from tests.support import nested
+from tests.support import nested, rezipped
 from tests.torchscript import script
 
 X = torch.arange(6.0).reshape(2, 3)
@@ -182,11 +184,11 @@ def tagged(contents, tag):
         (lambda: flipped(saved([X]), X.numpy().tobytes()), "damaged"),
         (
             lambda: saved(torch.nn.Linear(1, 1), torch.save),
-            r"holds torch\.nn\..*Linear.*state_dict",
+            r"holds torch\.nn\..*Linear.*torch\.load\(file, weights_only=False\)",
         ),
         (
             lambda: torch.jit._script.script(torch.nn.Linear(1, 1)).save_to_buffer(),
-            "TorchScript model",
+            "TorchScript model.*script.load",
         ),
         (lambda: saved(Call(print, "ran"), torch.save), "holds print"),
         (lambda: tagged(["x"], "List[int]"), r"List\[int\]\[0\]: expected int, got str 'x'"),
@@ -217,3 +219,93 @@ def test_habits_from_torch_load_are_named():
         loaded(file.getvalue())
     with pytest.raises(TypeError, match="a device is map_location="):
         loaded(file.getvalue(), "cpu")
+
+
+def test_storages_stay_shared_for_libtorch_and_for_us():
+    data = saved(list(torch.zeros(200, 50)))
+    for rows in (torch._C._pickle_load_obj(data), loaded(data)):
+        assert len({row.untyped_storage().data_ptr() for row in rows}) == 1
+
+
+def test_a_state_dicts_versions_are_kept_where_libtorch_does_not_look():
+    observer = torch.ao.quantization.MinMaxObserver
+    data, twin = saved([{"a": 1}, observer(eps=2**-12).state_dict()]), observer()
+    twin.load_state_dict(loaded(data)[1])
+    assert twin.eps == 2**-12
+    assert [*torch._C._pickle_load_obj(data)[1]] == [*twin.state_dict()]
+
+
+def test_torch_can_map_our_tensors_from_the_file(tmp_path):
+    save((X, X + 1), path := tmp_path / "v.pt")
+    assert [tensor.data_ptr() % 64 for tensor in torch.load(path, mmap=True)] == [0, 0]
+
+
+@pytest.mark.parametrize("after", range(0, 14, 2))
+def test_an_interrupt_stays_an_interrupt(after):
+    class Interrupted(io.BytesIO):
+        writes = 0
+
+        def write(self, data):
+            self.writes += 1
+            if self.writes == after + 1:
+                raise KeyboardInterrupt
+            return super().write(data)
+
+    with pytest.raises(KeyboardInterrupt):
+        save([X, X + 1], Interrupted())
+
+
+def test_a_file_keeps_its_mode_and_its_owner_and_a_read_only_one_is_refused(tmp_path):
+    (path := tmp_path / "v.pt").touch(0o640)
+    owner = 12345 if os.geteuid() == 0 else os.geteuid()
+    os.chown(path, owner, -1)
+    save([1], path)
+    assert (path.stat().st_mode & 0o777, path.stat().st_uid) == (0o640, owner)
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        save([2], path)
+    assert load(path) == [1]
+
+
+def test_the_path_of_an_open_file():
+    with tempfile.TemporaryFile() as file:
+        save([1], f"/dev/fd/{file.fileno()}")
+        assert load(file) == [1]
+    reading, writing = os.pipe()
+    with open(reading, "rb") as pipe:
+        save([2], f"/dev/fd/{writing}")
+        os.close(writing)
+        assert loaded(pipe.read()) == [2]
+
+
+@pytest.mark.parametrize("writer", [save, torch.save])
+def test_load_goes_by_none_of_torchs_settings(writer):
+    data, allowed = saved(List[Tensor]([X]), writer), torch.serialization.get_safe_globals()
+    torch.serialization.clear_safe_globals()
+    try:
+        with torch.utils.serialization.config.patch("load.mmap", True):
+            assert loaded(data, map_location=[("cpu", "meta")])[0].is_meta
+        assert torch.serialization.get_safe_globals() == []
+    finally:
+        torch.serialization.add_safe_globals(allowed)
+
+
+@pytest.mark.parametrize("writer", [save, torch.save])
+def test_a_record_that_is_marked_as_a_folder_is_refused(writer):
+    data = bytearray(saved(List[Tensor]([X]), writer))
+    data[data.rindex(b"archive/data/0") - 8] |= 0x10
+    with pytest.raises(InvalidValueError, match="marked as a folder"):
+        loaded(bytes(data))
+
+
+def test_a_tag_with_an_index_that_its_device_has_no_need_of():
+    tagged = rezipped(saved(X, torch.save), "data.pkl", b"\3\0\0\0cpu", b"\5\0\0\0mps:0")
+    assert torch.load(io.BytesIO(tagged), map_location=map_location({"mps:0": "meta"})).is_meta
+    assert torch.equal(loaded(tagged, map_location={"mps": "cpu"}), X)
+    with pytest.raises(InvalidValueError, match="cannot go to mps:0 here; pass map_location"):
+        loaded(tagged)
+
+
+def test_a_tensor_cannot_reach_past_its_storage():
+    with pytest.raises(InvalidValueError, match="damaged"):
+        loaded(rezipped(saved(X), "data.pkl", b"(J\2\0\0\0", b"(J\7\0\0\0"))

@@ -84,7 +84,7 @@ def test_map_location():
         ({0: 1, "cuda:0": 2}, "cuda:0 goes to both cuda:1 and cuda:2"),
         ({0: "cdua:1"}, r"mapping\[0\]: .* did you mean"),
         ({0: 256}, "cannot hold cuda:256"),
-        ("cpu", "expected a mapping"),
+        (1.5, "expected a mapping"),
     ],
 )
 def test_a_bad_mapping(call, mapping, message):
@@ -175,5 +175,3 @@ def test_remap_refuses_a_module_that_would_have_to_move_and_a_lone_device():
     assert remap([module], {0: 1, "cpu": "cpu"})[0] is module
     with pytest.raises(TypeError, match=r"value\[0\]: cannot copy the module Linear; call its"):
         remap([module], {"cpu": "meta"})
-    with pytest.raises(TypeError, match="expected a mapping of devices, such as"):
-        remap(X, "meta")

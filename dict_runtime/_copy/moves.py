@@ -1,0 +1,110 @@
+"""A mapping of devices, as `remap`, `map_location` and the loaders read it."""
+
+from functools import lru_cache
+from typing import Any, Final, TypeAlias, overload
+
+from dict_runtime._containers import SINGLE_DEVICE_TYPES, Entries, Written, bare, columns, same_kind
+from ivalue import Device, DeviceLike, Error, InvalidValueError, TypeMismatchError
+from ivalue.runtime import MAX_TORCH_INDEX, Table, each, each_key, is_integer, is_torch_device
+
+Location: TypeAlias = Written | Entries | DeviceLike
+
+_TORCH_INDICES: Final = range(MAX_TORCH_INDEX + 1)
+
+
+class Moves(Table[Any, Any]):
+    """Gives the `torch.device` for a tensor on some device, or None if it has no entry."""
+
+    def __init__(self, entries: dict[Device, Device], everything: Device | None = None) -> None:
+        super().__init__(self._torch_target)
+        self._entries, self.everything = entries, everything
+
+    def __bool__(self) -> bool:
+        return True
+
+    @staticmethod
+    def of(mapping: Any) -> "Moves":
+        """Reads a mapping of devices, or the one device that takes every tensor."""
+        if type(mapping) is not dict and _is_one_device(mapping):
+            return _to_one(mapping)
+        spellings, targets = columns(mapping)
+        try:
+            return _by_entries(*spellings, *targets)
+        except TypeError:  # something is unhashable, so it is no device: the reader will say which
+            return _by_entries.__wrapped__(*spellings, *targets)
+
+    def target(self, source: Any) -> Device | None:
+        device = _source(source)
+        return self._entries.get(device) or self._entries.get(Device(device.type), self.everything)
+
+    def locations(self) -> dict[str, str]:
+        """The entries, as `torch.load` takes them."""
+        made = _Locations()
+        # In this order a bare `cuda` comes first, so that an entry for `cuda:0` overwrites it.
+        for source, target in sorted(self._entries.items()):
+            covered = [source]
+            if source.index is None and source.type not in SINGLE_DEVICE_TYPES:
+                covered += [Device(source.type, index) for index in _TORCH_INDICES]
+            made |= dict.fromkeys(map(str, covered), str(target))
+        return made
+
+    def _torch_target(self, source: Any) -> Any:
+        target = self.target(source)
+        return target and target.to_torch()
+
+
+@overload
+def map_location(mapping: Written, /) -> dict[str, str]: ...
+@overload
+def map_location(mapping: Entries, /) -> dict[str, str]: ...
+def map_location(mapping: Any, /) -> dict[str, str]:
+    """`mapping` as the dict of strings that `torch.load` takes for its `map_location`."""
+    if (moves := Moves.of(mapping)).everything:
+        raise TypeMismatchError("expected a mapping of devices; torch.load takes one as it is")
+    return moves.locations()
+
+
+class _Locations(dict[str, str]):
+    """torch asks by text for a storage, in any spelling, and by `torch.device` for a wrapper."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return dict, ({**self},)
+
+    def get(self, source: Any, default: Any = None, /) -> Any:
+        target = super().get(str(source)) or super().get(str(_source(source)))
+        return default if target is None else same_kind(source, Device(target))
+
+
+@lru_cache(maxsize=256, typed=True)
+def _to_one(device: DeviceLike) -> Moves:
+    return Moves({}, _target(device))
+
+
+@lru_cache(maxsize=256, typed=True)
+def _by_entries(*both: object) -> Moves:
+    """Takes the sources and then the targets, so that the cache knows the class of each."""
+    spellings, their_targets = both[: len(both) // 2], both[len(both) // 2 :]
+    try:
+        sources, targets = each_key(_source, spellings), each(_target, their_targets, spellings)
+    except Error as error:
+        error.within("mapping")
+        raise
+    moves: dict[Device, Device] = {}
+    for source, target in zip(sources, targets):
+        if moves.setdefault(source, target) is not target:
+            raise InvalidValueError(f"{source} goes to both {moves[source]} and {target}; keep one")
+    return Moves(moves)
+
+
+def _is_one_device(given: object) -> bool:
+    return isinstance(given, str | Device) or is_torch_device(type(given)) or is_integer(given)
+
+
+def _source(spelling: Any) -> Device:
+    return bare(Device.parse(spelling))
+
+
+def _target(spelling: Any) -> Device:
+    if ((device := _source(spelling)).index or 0) not in _TORCH_INDICES:
+        raise InvalidValueError(f"torch cannot hold {device}: its indices end at {MAX_TORCH_INDEX}")
+    return device
