@@ -2,8 +2,6 @@
 
 from dict_runtime._copy.conversion import convert
 from dict_runtime._copy.copier import Copier
-from dict_runtime._copy.moves import Location, Moves, map_location
-from dict_runtime._copy.moving import remap
 from dict_runtime._copy.plain_data import from_data, to_data
 from dict_runtime._copy.steps import plain_dict
 from dict_runtime._copy.torch_bridge import from_torch, to_torch
@@ -11,15 +9,11 @@ from dict_runtime._copy.unions import is_alike
 
 __all__ = [
     "Copier",
-    "Location",
-    "Moves",
     "convert",
     "from_data",
     "from_torch",
     "is_alike",
-    "map_location",
     "plain_dict",
-    "remap",
     "to_data",
     "to_torch",
 ]

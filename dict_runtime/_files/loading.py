@@ -5,11 +5,12 @@ from typing import Any, TypeVar, overload
 
 from typing_extensions import TypeForm
 
-from dict_runtime._copy import Location, Moves, convert, from_torch, to_torch
+from dict_runtime._copy import convert, from_torch, to_torch
 from dict_runtime._files.archive import Archive, File, opened
 from dict_runtime._files.checkpoints import ALLOWED
 from dict_runtime._files.pickling import METADATA
 from dict_runtime._files.unpickling import NotLibtorchs, Unpickler, missing_device
+from dict_runtime._moving import Location, Moves
 from ivalue import InvalidValueError, Type, TypeMismatchError
 from ivalue.runtime import clip, require, show
 

@@ -13,9 +13,10 @@ from functools import partial
 from typing import Any, Final
 
 from dict_runtime._containers import Dict, List
-from dict_runtime._copy import Moves, convert, plain_dict
+from dict_runtime._copy import convert, plain_dict
 from dict_runtime._files import tensors
 from dict_runtime._files.archive import Archive, memory_of
+from dict_runtime._moving import Moves
 from ivalue import (
     Device,
     DictType,

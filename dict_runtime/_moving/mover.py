@@ -14,8 +14,8 @@ import attrs
 
 from dict_runtime._containers import Entries, Written
 from dict_runtime._copy.copier import Copier
-from dict_runtime._copy.moves import Moves
 from dict_runtime._copy.steps import Plan, mapping_step
+from dict_runtime._moving.moves import Moves
 from ivalue import Type, TypeMismatchError, parse_type
 from ivalue.runtime import ANY, Step, Walk, derives_from, describe, once, split_state
 
