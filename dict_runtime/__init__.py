@@ -8,7 +8,7 @@ from dict_runtime._containers import _unpickle as _unpickle
 from dict_runtime._containers import class_named as _class_named
 from dict_runtime._copy import convert, from_data, from_torch, to_data, to_torch
 from dict_runtime._files import load, save
-from dict_runtime._moving import map_location, remap
+from dict_runtime._moving import devices_of, map_location, remap
 from dict_runtime.rpc import Cluster, DeviceMap
 from ivalue import Device, IValue, Key, Tensor
 from ivalue.runtime import publish
@@ -25,6 +25,7 @@ __all__ = [
     "List",
     "Tensor",
     "convert",
+    "devices_of",
     "from_data",
     "from_torch",
     "load",

@@ -27,9 +27,9 @@ from ivalue._support.errors import did_you_mean, nearest
 from ivalue._support.extras import derives_from, require
 from ivalue._support.intern import LOCK, Interner
 from ivalue._support.publish import publish
-from ivalue._support.state import split_state
+from ivalue._support.state import is_written_in_python, split_state
 from ivalue._support.validators import instance_of
-from ivalue._support.walk import MAX_DEPTH, Step, Walk, each, each_key, level, once
+from ivalue._support.walk import MAX_DEPTH, Step, Walk, each, each_key, level, once, too_deep
 from ivalue._tensor import DLPACK_CPU
 from ivalue._types.annotations import TypeLike
 from ivalue._types.infer import covers, type_of, type_of_class
@@ -63,9 +63,10 @@ __all__ = [  # noqa: RUF022
     "holds", "key_check", "literal_keys", "instance_of",
     "Code", "code", "compile_function", "join", "named",
     # Walking nested values
-    "MAX_DEPTH", "Step", "Walk", "each", "each_key", "level", "once",
+    "MAX_DEPTH", "Step", "Walk", "each", "each_key", "level", "once", "too_deep",
     # Messages
     "clip", "describe", "did_you_mean", "mismatch", "most_telling", "nearest", "path_step", "show",
     # Plumbing
-    "LOCK", "Interner", "Table", "cached", "derives_from", "publish", "require", "split_state",
+    "LOCK", "Interner", "Table", "cached", "derives_from", "publish", "require",
+    "is_written_in_python", "split_state",
 ]

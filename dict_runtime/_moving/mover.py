@@ -1,116 +1,204 @@
-"""remap and map_location: device maps for the tensors of one process."""
+"""remap: a copy of any value, with its tensors moved."""
 
-import copy
-import dataclasses
-from collections import UserDict, deque
-from collections.abc import Mapping
-from functools import partial
-from itertools import chain
+import weakref
+from contextlib import suppress
+from itertools import islice
 from operator import is_
-from types import MappingProxyType
 from typing import Any, Final, TypeVar, overload
 
-import attrs
-
-from dict_runtime._containers import Entries, Written
-from dict_runtime._copy.copier import Copier
-from dict_runtime._copy.steps import Plan, mapping_step
+from dict_runtime._containers import Entries, Written, bare, same_kind
 from dict_runtime._moving.moves import Moves
-from ivalue import Type, TypeMismatchError, parse_type
-from ivalue.runtime import ANY, Step, Walk, derives_from, describe, once, split_state
+from dict_runtime._moving.shapes import MANY, SHAPES, TENSOR, WEAK, Shape, is_inert
+from dict_runtime._moving.walk import Search, steps
+from ivalue import Device, DeviceLike, Error, InvalidValueError, TypeMismatchError
+from ivalue.runtime import MAX_DEPTH, Table, path_step, too_deep
 
 T = TypeVar("T")
 
+_OPEN: Final = object()  # in place of the result for a value that is still being walked
+_DEVICE_NAMES: Final = ("device", "_device")  # under which an object records where it is
+
 
 @overload
-def remap(value: T, mapping: Written, /) -> T: ...
+def remap(value: T, mapping: Written, /, *, non_blocking: bool = False) -> T: ...
 @overload
-def remap(value: T, mapping: Entries, /) -> T: ...
-def remap(value: Any, mapping: Any, /) -> Any:
-    """A copy of `value` in which each torch tensor has gone where `mapping` sends its device.
+def remap(value: T, mapping: Entries | DeviceLike, /, *, non_blocking: bool = False) -> T: ...
+def remap(value: Any, mapping: Any, /, *, non_blocking: bool = False) -> Any:
+    """`value` with each torch tensor moved to where `mapping` sends its device, or to one device.
 
-    A tensor whose device has no entry stays as it is. Containers keep their classes.
+    Every class is kept, and `value` is never changed. What holds nothing to move is shared with
+    it, and what cannot be copied safely is refused with its path.
     """
-    return _MOVER.copy(value, ANY, _Move(Moves.of(mapping)))
+    step = _STEPS[type(value)]
+    mover = _Mover(Moves.of(mapping), non_blocking)
+    try:
+        return step(mover, value, 0) if step else value
+    except Error as error:
+        error.within("value")
+        raise
 
 
-class _Move(Walk):
-    """One call of `remap`."""
+class _Mover:
+    """One call of `remap`. Each step takes a value and its depth, and gives what replaces it."""
 
-    __slots__ = ("targets",)
+    _search: Search | None = None
 
-    def __init__(self, moves: Moves) -> None:
-        super().__init__()
-        self.targets = moves
+    def __init__(self, moves: Moves, non_blocking: bool) -> None:
+        self.moves, self.target, self.non_blocking = moves, moves.only_target, non_blocking
+        self.results: dict[int, Any] = {}  # by the id of each value met
+        self.blanks: dict[int, Any] = {}  # twins that a cycle needed before they could be filled
+        self.by_address: dict[Any, Any] = {}  # the tensors that have moved
 
+    def tensor(self, tensor: Any, depth: int) -> Any:
+        if (target := self.target or self.moves[tensor.device]) is None:
+            return tensor
+        try:
+            address = tensor.data_ptr()
+        except RuntimeError:  # it has no memory of its own, as a sparse tensor has none
+            address = 0
+        if address in self.by_address:  # which is rare, so only now are their layouts compared
+            first = self.by_address[address][0]
+            self.by_address[_view(first)] = self.by_address[address]
+            if known := self.by_address.get(address := _view(tensor)):
+                return known[1]
+        moved = tensor.to(target, non_blocking=True) if self.non_blocking else tensor.to(target)
+        self.by_address[address] = tensor, moved
+        return moved
 
-def _move_tensor(tensor: Any, move: Any) -> Any:
-    target = move.targets[tensor.device]
-    return tensor if target is None else tensor.to(target)
-
-
-class _Mover(Copier):
-    untouched = parse_type("Union[None, bool, number, str, Device]")
-
-    def leaf(self, target: Type, cls: type) -> Step:
-        if derives_from(cls, "torch", "Tensor"):
-            return once(_move_tensor)
-        if derives_from(cls, "torch.nn", "Module"):
-            return _module_that_stays
-        return super().leaf(target, cls)
-
-    def untyped(self, cls: Any) -> Step | None:
-        """Batches also come in classes of their own, and no tensor in one may be left behind."""
-        members = self.plan(ANY)
-        if derives_from(cls, "torch.nn.utils.rnn", "PackedSequence"):  # part must stay on the CPU
-            return lambda packed, walk: packed.to(members.run(packed.data, walk).device)
-        if step := super().untyped(cls):
-            is_bare = cls in (list, tuple, dict) or getattr(cls, "_is_ours", False)
-            return step if is_bare else partial(_with_attributes, step, members)
-        if issubclass(cls, deque):
-            return lambda queue, walk: cls(members.run(list(queue), walk), queue.maxlen)
-        is_record = dataclasses.is_dataclass(cls) or attrs.has(cls) or issubclass(cls, UserDict)
-        if is_record and cls.__reduce__ is object.__reduce__:  # or else its copy may be itself
-            return partial(_with_attributes, lambda record, walk: copy.copy(record), members)
-        return mapping_step(members, members, _mapping_like) if issubclass(cls, Mapping) else None
-
-
-def _mapping_like(original: Any, keys: list[Any], values: list[Any]) -> Any:
-    if isinstance(original, MappingProxyType):
-        return MappingProxyType(dict(zip(keys, values)))
-    if all(map(is_, values, original.values())):
-        return original
-    raise TypeMismatchError(f"cannot make a copy of {describe(original)}; pass dict() of it")
-
-
-def _with_attributes(make_twin: Step, members: Plan, original: Any, walk: Walk) -> Any:
-    """A copy whose attributes have moved too, since a class may keep a tensor in any of them."""
-    twin = make_twin(original, walk)
-    if getattr(original, "__dict__", None) is original:  # its entries are its attributes
-        twin.__dict__ = twin
+    def by_shape(self, value: Any, depth: int) -> Any:
+        shape: Any = SHAPES[type(value)]
+        if id(value) in self.results or depth == MAX_DEPTH or shape.refusal or is_inert(value):
+            return self._without_a_walk(value, depth)
+        self.results[id(value)] = _OPEN
+        attributes = shape.attributes(value)
+        parts, moved = [*shape.contents(value), *attributes.values()], []
+        self.results[id(parts)] = parts  # holding them keeps their ids from being used again
+        try:
+            for part in parts:
+                step = _STEPS[type(part)]
+                moved.append(step(self, part, depth + 1) if step else part)
+        except Error as error:
+            error.within(next(islice(steps(shape, value, attributes), len(moved), None)))
+            raise
+        twin, count = self.blanks.get(id(value)), len(parts) - len(attributes)
+        if twin is None and all(map(is_, moved, parts)):
+            self.results[id(value)] = value
+            return value
+        twin = shape.with_contents(
+            shape.blank(value) if twin is None else twin, value, moved[:count]
+        )
+        attributes = dict(zip(attributes, moved[count:]))
+        for name in attributes.keys() & _DEVICE_NAMES:
+            attributes[name] = self._recorded(attributes[name])
+        shape.set_attributes(twin, value, attributes)
+        self.results[id(value)] = twin
         return twin
-    in_dict, in_slots = split_state(object.__getstate__(original))
-    skipped = ("_metadata", *getattr(original, "_cache_names", ()))
-    for attributes, store in [(in_dict, _store_in_dict), (in_slots, object.__setattr__)]:
-        for name, old in attributes.items():
-            if name not in skipped and (new := members.run(old, walk)) is not old:
-                store(twin, name, new)  # around `__setattr__`, as a frozen class needs
-    return twin
+
+    # What `by_shape` does, in a third of the time, for the classes that batches are made of.
+
+    def plain_dict(self, value: Any, depth: int) -> Any:
+        results, address, twin = self.results, id(value), value
+        if address in results or depth == MAX_DEPTH or (len(value) >= MANY and is_inert(value)):
+            return self._without_a_walk(value, depth)
+        for key in value:
+            if type(key) is not str and _STEPS[type(key)]:
+                return self.by_shape(value, depth)
+        results[address] = _OPEN
+        try:
+            for key in value:
+                step = _STEPS[type(member := value[key])]
+                if step and (moved := step(self, member, depth + 1)) is not member:
+                    if twin is value:
+                        twin = value.copy()
+                    twin[key] = moved
+        except Error as error:
+            error.within(path_step(key))
+            raise
+        results[address] = twin = self._into_blank(value, twin) if self.blanks else twin
+        return twin
+
+    def plain_sequence(self, value: Any, depth: int) -> Any:
+        results, address, twin, index = self.results, id(value), value, 0
+        if address in results or depth == MAX_DEPTH or (len(value) >= MANY and is_inert(value)):
+            return self._without_a_walk(value, depth)
+        results[address] = _OPEN
+        try:
+            for member in value:
+                step = _STEPS[type(member)]
+                if step and (moved := step(self, member, depth + 1)) is not member:
+                    if twin is value:
+                        twin = [*value]
+                    twin[index] = moved
+                index += 1
+        except Error as error:
+            error.within(path_step(index))
+            raise
+        if type(value) is tuple:
+            twin = tuple(twin)
+        results[address] = twin = self._into_blank(value, twin) if self.blanks else twin
+        return twin
+
+    def _into_blank(self, value: object, twin: object) -> object:
+        if (blank := self.blanks.get(id(value))) is None:
+            return twin
+        blank.__init__(twin)
+        return blank
+
+    def weak(self, reference: Any, depth: int) -> Any:
+        """A part's way back to its owner must lead to the owner's twin."""
+        owner = reference()
+        twin = self._without_a_walk(owner, 0) if id(owner) in self.results else owner
+        return reference if twin is owner else weakref.ref(twin)
+
+    def _without_a_walk(self, value: Any, depth: int) -> Any:
+        """For a value that we have met before, or that we cannot or need not walk."""
+        known = self.results.get(id(value), _OPEN)
+        if known is not _OPEN:
+            return known
+        if id(value) in self.blanks:
+            return self.blanks[id(value)]
+        self._search = self._search or Search(lambda tensor: self._would_move(tensor.device))
+        if not self._search.finds_in(value):
+            return value
+        shape: Any = SHAPES[type(value)]
+        if shape.refusal:
+            raise TypeMismatchError(f"cannot copy this {type(value).__name__}: {shape.refusal}")
+        if id(value) not in self.results:
+            raise too_deep()
+        if self.blanks.setdefault(id(value), shape.blank(value)) is None:
+            raise InvalidValueError(f"cannot copy this {type(value).__name__}: it contains itself")
+        return self.blanks[id(value)]
+
+    def _would_move(self, device: Any) -> bool:
+        target = self.moves[device]
+        return target is not None and bare(Device(target)) is not bare(Device(device))
+
+    def _recorded(self, record: Any) -> Any:
+        """An object's record of its device, changed as the device of its tensors has been."""
+        with suppress(Error):
+            was = bare(Device.parse(record))
+            for tensor, moved in reversed(self.by_address.values()):
+                if was in (bare(Device(tensor.device)), Device(tensor.device.type)):
+                    return same_kind(record, Device(moved.device))
+        return record
 
 
-def _store_in_dict(instance: object, name: str, value: object) -> None:
-    vars(instance)[name] = value
+def _view(tensor: Any) -> object:
+    """The same for two tensors that show the same memory alike, as a state dict's tied ones do."""
+    with suppress(RuntimeError):
+        if tensor.data_ptr() and not tensor.requires_grad:  # or else each has its own gradient
+            layout = tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg()
+            return tensor.data_ptr(), tensor.device, tensor.dtype, type(tensor), layout
+    return (id(tensor),)
 
 
-def _module_that_stays(module: Any, move: Any) -> Any:
-    """To move a module is to change it in place, which a copy must not do."""
-    for tensor in chain(module.parameters(), module.buffers()):
-        if move.targets[tensor.device] not in (None, tensor.device):
-            raise TypeMismatchError(
-                f"cannot copy the module {type(module).__name__}; "
-                "call its .to(), or remap its state_dict()"
-            )
-    return module
+def _step_for(cls: type) -> Any:
+    shape: Shape | None = SHAPES[cls]
+    if shape is TENSOR or shape is WEAK:
+        return _Mover.tensor if shape is TENSOR else _Mover.weak
+    if cls in (dict, list, tuple):
+        return _Mover.plain_dict if cls is dict else _Mover.plain_sequence
+    return shape and _Mover.by_shape
 
 
-_MOVER: Final = _Mover()
+_STEPS: Final = Table(_step_for)

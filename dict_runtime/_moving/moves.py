@@ -1,15 +1,19 @@
 """A mapping of devices, as `remap`, `map_location` and the loaders read it."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any, Final, TypeAlias, overload
 
 from dict_runtime._containers import SINGLE_DEVICE_TYPES, Entries, Written, bare, columns, same_kind
 from ivalue import Device, DeviceLike, Error, InvalidValueError, TypeMismatchError
-from ivalue.runtime import MAX_TORCH_INDEX, Table, each, each_key, is_integer, is_torch_device
+from ivalue.runtime import MAX_TORCH_INDEX, Table, each, each_key, is_torch_device
 
 Location: TypeAlias = Written | Entries | DeviceLike
 
 _TORCH_INDICES: Final = range(MAX_TORCH_INDEX + 1)
+_IS_ONE_DEVICE: Final = Table[type, bool](
+    lambda cls: issubclass(cls, str | Device) or is_torch_device(cls) or hasattr(cls, "__index__")
+)
 
 
 class Moves(Table[Any, Any]):
@@ -19,19 +23,27 @@ class Moves(Table[Any, Any]):
         super().__init__(self._torch_target)
         self._entries, self.everything = entries, everything
 
+    @cached_property
+    def only_target(self) -> Any:
+        """The `torch.device` that takes every tensor, if one does."""
+        return self.everything and self.everything.to_torch()
+
     def __bool__(self) -> bool:
         return True
 
     @staticmethod
     def of(mapping: Any) -> "Moves":
         """Reads a mapping of devices, or the one device that takes every tensor."""
-        if type(mapping) is not dict and _is_one_device(mapping):
+        if type(mapping) is dict:
+            both = *mapping, *mapping.values()
+        elif _IS_ONE_DEVICE[type(mapping)]:
             return _to_one(mapping)
-        spellings, targets = columns(mapping)
+        else:
+            both = tuple(chain(*columns(mapping)))
         try:
-            return _by_entries(*spellings, *targets)
+            return _by_entries(*both)
         except TypeError:  # something is unhashable, so it is no device: the reader will say which
-            return _by_entries.__wrapped__(*spellings, *targets)
+            return _by_entries.__wrapped__(*both)
 
     def target(self, source: Any) -> Device | None:
         device = _source(source)
@@ -94,10 +106,6 @@ def _by_entries(*both: object) -> Moves:
         if moves.setdefault(source, target) is not target:
             raise InvalidValueError(f"{source} goes to both {moves[source]} and {target}; keep one")
     return Moves(moves)
-
-
-def _is_one_device(given: object) -> bool:
-    return isinstance(given, str | Device) or is_torch_device(type(given)) or is_integer(given)
 
 
 def _source(spelling: Any) -> Device:

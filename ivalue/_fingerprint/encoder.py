@@ -9,7 +9,6 @@ from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
 from functools import cached_property, partial
 from hashlib import sha256
-from types import BuiltinFunctionType
 from typing import Any, Final
 
 from ivalue._fingerprint.arrays import contents, dtype_name, width_name
@@ -26,14 +25,13 @@ from ivalue._fingerprint.runs import (
 from ivalue._support.display import describe
 from ivalue._support.errors import Error, TypeMismatchError
 from ivalue._support.extras import derives_from
-from ivalue._support.state import split_state
+from ivalue._support.state import is_written_in_python, split_state
 from ivalue._support.walk import Walk, each, level, once
 from ivalue._tensor import is_tensor_class
 from ivalue._types.model import Type, Typed, class_name, class_names
 from ivalue._variants import Box, Tag, classify, int64
 
 _CONTAINERS: Final = frozenset({tuple, list, dict})
-_HEAP_TYPE: Final = 1 << 9  # a flag of every class written in Python, and of some others
 _from_big_endian: Final = int.from_bytes
 
 
@@ -201,12 +199,7 @@ def _is_subclass(value: object) -> bool:
 def _is_record(cls: type) -> bool:
     """Whether this is a dataclass or an attrs class, with no builtin base to hide state in."""
     declared = hasattr(cls, "__dataclass_fields__") or hasattr(cls, "__attrs_attrs__")
-    return declared and all(map(_is_written_in_python, cls.__mro__[:-1]))
-
-
-def _is_written_in_python(cls: type) -> bool:
-    has_native_new = isinstance(vars(cls).get("__new__"), BuiltinFunctionType)
-    return bool(cls.__flags__ & _HEAP_TYPE) and not has_native_new
+    return declared and all(map(is_written_in_python, cls.__mro__[:-1]))
 
 
 def _attributes(value: Any) -> dict[str, object]:

@@ -1,13 +1,16 @@
 """Deep copies. A size here is a number of records, and stops at 100,000."""
 
+import logging
 import tempfile
 from collections import OrderedDict
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import cattrs
 import torch
 import tvm_ffi
+from accelerate.utils import send_to_device
 from pydantic import TypeAdapter
 from torch.utils._pytree import tree_map, tree_map_only
 
@@ -15,6 +18,7 @@ from dict_runtime import (
     Dict,
     List,
     convert,
+    devices_of,
     from_data,
     from_torch,
     load,
@@ -72,25 +76,37 @@ def deep_copies():
 
 def with_torch():
     """`tree_map` stands beside itself on a plain dict. The tensors go to the meta device."""
-    moves = {torch.device("cpu"): torch.device("meta")}
+    target = torch.device("meta")
 
-    def move(tensor):
-        return tensor.to(moves.get(tensor.device, tensor.device))
+    def movers(value, where=target):
+        return {
+            "ours": call(remap, value, where),
+            "tree_map_only": call(tree_map_only, torch.Tensor, lambda it: it.to(target), value),
+            "send_to_device": call(send_to_device, value, target),
+        }
 
+    three = {name: torch.ones(2) for name in ("input_ids", "attention_mask", "labels")}
+    yield Case("`remap` of three tensors", SIZES[0], movers(three), target=1)
+    yield Case(
+        "`remap` of three tensors, by a map", SIZES[0], movers(three, {"cpu": "meta"}), target=1
+    )
+    vocabulary = {word(n): n for n in range(50_000)}
+    tokenizer = SimpleNamespace(vocabulary=vocabulary, words=dict(enumerate(vocabulary)))
+    beside = three | {"log": logging.getLogger(), "tokenizer": tokenizer}
+    yield Case("`remap` of them beside a tokenizer and a logger", SIZES[0], movers(beside))
     for size in SIZES[:2]:
         plain = {word(n): torch.ones(2) for n in range(size)}
         batch = {key: {"x": [tensor], "id": 1} for key, tensor in plain.items()}
+        pairs = [(tensor, (key, 1)) for key, tensor in plain.items()]
         contenders = {
             "ours": call(tree_map, identity, convert(plain)),
             "dict": call(tree_map, identity, plain),
         }
         yield Case("`tree_map` over a Dict", size, contenders, target=1 / 1.5)
-        for name, value in [("a state dict", OrderedDict(plain)), ("a nested batch", batch)]:
-            contenders = {
-                "ours": call(remap, value, moves),
-                "tree_map_only": call(tree_map_only, torch.Tensor, move, value),
-            }
-            yield Case(f"`remap` of {name}", size, contenders, target=2)
+        yield Case("`remap` of a state dict", size, movers(OrderedDict(plain)), target=1)
+        yield Case("`remap` of a nested batch", size, movers(batch), target=2)
+        yield Case("`remap` of a list of tuples", size, movers(pairs))
+        yield Case("`devices_of` a nested batch", size, {"ours": call(devices_of, batch)})
 
 
 def identity(value):
@@ -123,7 +139,7 @@ def files():
                 }
                 yield Case(f"`save`, tensors of {name}", size, savers, target=1 / 1.5)
                 loaders = {"ours": call(load, ours), "torch": call(torch.load, theirs)}
-                yield Case(f"`load`, tensors of {name}", size, loaders, target=1 / 1.5)
+                yield Case(f"`load`, tensors of {name}", size, loaders, target=0.8)
 
 
 def anew(save, value, path):

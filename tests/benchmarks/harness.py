@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 SIZES = (8, 1000, 1_000_000)
 LIMITS = ("dict", "list")  # not peers: they check nothing
-IN_PYTHON = ("bidict", "cattrs", "dask", "joblib", "tree_map_only")
+IN_PYTHON = ("bidict", "cattrs", "dask", "joblib", "send_to_device", "tree_map_only")
 RESULTS = []  # for each cell that has a peer: its row, its size, and its ratio to each peer
 
 

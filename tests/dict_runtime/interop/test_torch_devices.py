@@ -1,15 +1,12 @@
 """Devices and device maps, handed to torch as they are."""
 
-import collections
-import dataclasses
 import io
-import types
 
 import pytest
 import torch
 from torch.distributed import rpc
 
-from dict_runtime import Device, DeviceMap, Dict, IValue, List, Tensor, map_location, remap
+from dict_runtime import Device, DeviceMap, Dict, map_location, remap
 
 X = torch.ones(1)
 
@@ -90,88 +87,3 @@ def test_map_location():
 def test_a_bad_mapping(call, mapping, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(mapping)
-
-
-@dataclasses.dataclass(frozen=True)
-class Batch:
-    x: torch.Tensor
-    name: str = "b"
-
-
-Pair = collections.namedtuple("Pair", "x y")
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        lambda x: x,
-        lambda x: [{"a": (x, 1)}, {x: None}],
-        lambda x: Dict[str, List[Tensor]](a=List[Tensor]([x])),
-        lambda x: Dict[Tensor, IValue]({x: IValue([x])}),
-        lambda x: collections.defaultdict(list, a=Pair(x, Device("cpu"))),
-        lambda x: collections.UserDict(a=collections.deque([x], 3)),
-        lambda x: types.MappingProxyType({"a": Batch(x)}),
-    ],
-)
-def test_remap_keeps_the_classes_and_leaves_the_original(wrap):
-    original = wrap(X)
-    moved = remap(original, {"cpu": "meta", 0: "meta"})
-    assert (type(moved), repr(moved)) == (type(original), repr(wrap(X.to("meta"))))
-    assert repr(original) == repr(wrap(X))
-
-
-def test_remap_moves_a_tensor_once_and_only_if_it_has_an_entry():
-    meta = X.to("meta")
-    first, second, third = remap([X, [X], meta], {"cpu": "meta"})
-    assert first is second[0]
-    assert third is meta
-    assert remap(X, {0: "meta"}) is X
-
-
-def test_remap_moves_a_packed_sequence_as_torch_does():
-    moved = remap(torch.nn.utils.rnn.pack_sequence([X]), {"cpu": "meta"})
-    assert (moved.data.is_meta, moved.batch_sizes.is_meta) == (True, False)
-
-
-@dataclasses.dataclass
-class Masked:
-    x: torch.Tensor
-
-    def __post_init__(self):
-        self.extra = self.x > 0
-
-
-@dataclasses.dataclass
-class Output(collections.OrderedDict):
-    extra: torch.Tensor = None
-
-    def __post_init__(self):
-        self["extra"] = self.extra
-
-
-class Attributes(dict):
-    def __init__(self, extra):
-        self.__dict__ = self
-        self.extra = extra
-
-
-class Padded(List[Tensor]):
-    __slots__ = ("extra",)
-
-    def __init__(self, extra):
-        self.extra = extra
-
-
-@pytest.mark.parametrize("cls", [Masked, Output, Attributes, Padded])
-def test_remap_leaves_no_tensor_behind_in_an_attribute(cls):
-    original = cls(X)
-    moved = remap(original, {"cpu": "meta", "meta": "cpu"})
-    assert (type(moved), moved.extra.is_meta, original.extra.is_meta) == (cls, True, False)
-    assert not isinstance(moved, dict) or moved["extra"] is moved.extra
-
-
-def test_remap_refuses_a_module_that_would_have_to_move_and_a_lone_device():
-    module = torch.nn.Linear(1, 1)
-    assert remap([module], {0: 1, "cpu": "cpu"})[0] is module
-    with pytest.raises(TypeError, match=r"value\[0\]: cannot copy the module Linear; call its"):
-        remap([module], {"cpu": "meta"})

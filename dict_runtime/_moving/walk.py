@@ -1,0 +1,43 @@
+"""The walk over all that a value holds, by its shapes."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+from dict_runtime._moving.shapes import SHAPES, TENSOR, WEAK, Shape, is_inert
+
+
+def steps(shape: Shape, value: object, attributes: dict[str, Any]) -> Iterator[str]:
+    """The step in a path to each part of `value`: its contents, and then its attributes."""
+    fields = getattr(shape.cls, "_fields", None) if issubclass(shape.cls, tuple) else None
+    contents = (f".{name}" for name in fields) if fields else shape.steps(value)
+    return chain(contents, (f".{name}" for name in attributes))
+
+
+class Search:
+    """Tells whether a value holds a tensor that is `wanted`, however deep it is or how it loops."""
+
+    def __init__(self, wanted: Callable[[Any], object]) -> None:
+        self._wanted = wanted
+        self._barren: dict[int, object] = {}  # by id. Holding an object keeps its id its own
+
+    def finds_in(self, value: object) -> bool:
+        seen: dict[int, object] = {}
+        waiting = deque([value])
+        while waiting:
+            shape = SHAPES[type(part := waiting.popleft())]
+            if shape is TENSOR:
+                if self._wanted(part):
+                    return True
+            elif (
+                shape
+                and shape is not WEAK
+                and id(part) not in seen
+                and id(part) not in self._barren
+            ):
+                seen[id(part)] = part
+                if not is_inert(part):
+                    waiting += chain(shape.contents(part), shape.attributes(part).values())
+        self._barren |= seen
+        return False
