@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from string import ascii_letters
 from types import MappingProxyType
-from typing import TYPE_CHECKING, final
+from typing import TYPE_CHECKING, Final, final
 
 from attrs import evolve
 
@@ -12,7 +13,9 @@ from dict_runtime.ops._boxing import Boxing, Kernel
 from dict_runtime.ops._schema import Argument, Schema
 from dict_runtime.ops._stack import Stack
 from ivalue import InvalidValueError, Type, TypeMismatchError
-from ivalue.runtime import ANY, Code, named, show
+from ivalue.runtime import ANY, Code, code, compile_function, named, show
+
+_KERNEL: Final = "def kernel({parameters}): return {work}"
 
 
 @final
@@ -34,11 +37,12 @@ class Operator:
     def __init__(
         self,
         schema: Schema,
-        kernel: Kernel,
+        kernel: Kernel | None,
         bindings: Bindings,
         trusted: bool,
         inline: Code | None = None,
     ) -> None:
+        """`inline` is its work as an expression on `$a`, `$b` and so on. It may be all there is."""
         self._schema, self._kernel, self._trusted, self._inline = schema, kernel, trusted, inline
         self._bindings = MappingProxyType(dict(bindings))
         self._result_types = tuple(substitute(result.type, bindings) for result in schema.results)
@@ -49,7 +53,7 @@ class Operator:
         if self._schema.variadic_arguments:
             name = self._schema.full_name
             raise TypeMismatchError(f"{name} takes any number of values; `resolve` it first")
-        boxed = Boxing(self._schema, self._kernel, self._bindings, self._trusted).boxed()
+        boxed = Boxing(self._schema, self.kernel, self._bindings, self._trusted).boxed()
         object.__setattr__(self, "__call__", boxed)
         boxed(stack)
 
@@ -61,6 +65,12 @@ class Operator:
     @property
     def kernel(self) -> Kernel:
         """The function that does the work. Nothing checks its arguments against the schema."""
+        if self._kernel is None:
+            assert self._inline
+            parameters = code(", ".join(ascii_letters[: len(self._schema.arguments)]))
+            self._kernel = compile_function(
+                _KERNEL, parameters=parameters, work=self._inline.of("")
+            )
         return self._kernel
 
     @property
@@ -87,9 +97,9 @@ class Operator:
         if self._inline is None:
             function = named(self._schema.name, self._kernel).bind(namespace, "_op_", variables)
             return f"({function}({', '.join(variables)}))"
-        source, by_letter = self._inline.bind(namespace, "_op_", variables), zip("abcd", variables)
-        names = {f"${letter}": variable for letter, variable in by_letter}
-        return f"({re.sub(r'[$][a-d]', lambda found: names[found[0]], source)})"
+        source = self._inline.bind(namespace, "_op_", variables)
+        by_letter = dict(zip(ascii_letters, variables))
+        return "(" + re.sub(r"\$(\w)", lambda found: by_letter[found[1]], source) + ")"
 
     def _bind(self, bindings: Bindings, count: int) -> "Operator":
         """This operator for a call with `count` arguments, which fills in any `...`."""

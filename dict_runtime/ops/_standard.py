@@ -20,7 +20,7 @@ def torch_operators() -> OperatorTable:
 
 @cache
 def _standard() -> dict[str, tuple[Operator, ...]]:
-    from dict_runtime.ops._kernels import DEFINITIONS  # which compiles them, so not before now
+    from dict_runtime.ops._kernels import DEFINITIONS  # only now, to keep the import quick
 
     library: dict[str, tuple[Operator, ...]] = {}
     for text, kernel, inline in DEFINITIONS:

@@ -74,7 +74,7 @@ class OperatorTable(Mapping[str, Operator]):
     def __getitem__(self, name: str) -> Operator:
         if operator := self._find(name):
             return operator
-        if isinstance(name, str) and (overloads := self._overloads(name)):
+        if isinstance(name, str) and (overloads := self.overloads(name)):
             example = overloads[0].schema.full_name
             raise NotFoundError(f"{name} has overloads; name one, as in {example}, or use resolve")
         raise self._unknown(name)
@@ -84,7 +84,7 @@ class OperatorTable(Mapping[str, Operator]):
 
     def __iter__(self) -> Iterator[str]:
         names = dict.fromkeys([*self._library, *self._own])
-        return (operator.schema.full_name for name in names for operator in self._overloads(name))
+        return (operator.schema.full_name for name in names for operator in self.overloads(name))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -95,7 +95,8 @@ class OperatorTable(Mapping[str, Operator]):
     def __repr__(self) -> str:
         return f"<OperatorTable of {len(self)} operators>"
 
-    def _overloads(self, name: str) -> list[Operator]:
+    def overloads(self, name: str) -> list[Operator]:
+        """The overloads of `name`, such as `aten::add`: yours, and then the table's own."""
         own = self._own.get(name, ())
         hidden = {operator.schema.overload for operator in own}
         return [
@@ -107,18 +108,18 @@ class OperatorTable(Mapping[str, Operator]):
         if not isinstance(full_name, str):
             return None
         if full_name not in self._found:
-            overloads = self._overloads(full_name.partition(".")[0])
+            overloads = self.overloads(full_name.partition(".")[0])
             self._found |= {it.schema.full_name: it for it in overloads}
         return self._found.get(full_name)
 
     def _unknown(self, name: str) -> NotFoundError:
         stem = name.partition(".")[0] if isinstance(name, str) else ""
-        overloads = [operator.schema.full_name for operator in self._overloads(stem)]
+        overloads = [operator.schema.full_name for operator in self.overloads(stem)]
         known = overloads or [*self._library, *self._own]
         return NotFoundError(f"there is no operator {show(name)}{did_you_mean(name, known)}")
 
     def _choose(self, name: str, types: tuple[Type, ...]) -> Operator:
-        overloads = self._overloads(name) or [self[name]]
+        overloads = self.overloads(name) or [self[name]]
         fitting: dict[Operator, Bindings] = {}
         for operator in overloads:
             if (bindings := match(_patterns(operator.schema, len(types)), types)) is not None:

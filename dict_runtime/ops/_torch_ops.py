@@ -2,19 +2,30 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from keyword import iskeyword
+from string import ascii_letters
 from typing import Any, Final
 
+from dict_runtime._containers import List, unchecked_list
 from dict_runtime._copy import convert, to_torch
 from dict_runtime.ops._binding import variables
-from dict_runtime.ops._boxing import Kernel
 from dict_runtime.ops._operator import Operator
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._schema_parser import parse_schema
-from ivalue import DictType, ListType, ParseError, TupleType, Type
-from ivalue.runtime import ANY, DEVICE, NONE, require
+from ivalue import Device, DictType, ListType, ParseError, TupleType, Type
+from ivalue.runtime import ANY, DEVICE, NONE, Code, alternatives, code, join, named, require
 
 # `torch.ops` cannot pass their `t[]`, so they go through the function of the same name.
 _FROM_LISTS: Final = ("aten::tensor", "aten::as_tensor.list")
+# Python does these ten times as fast as `torch.ops`, and in a way that `torch.export` can follow.
+_IN_PYTHON: Final = {
+    "aten::size": "$a.shape",
+    "aten::size.int": "$a.size($b)",
+    "aten::dim": "$a.dim()",
+    "aten::numel": "$a.numel()",
+    "prim::device": "$a.device",
+    "aten::set_grad_enabled": "{torch}.set_grad_enabled($a) and None",
+}
 
 
 class TorchLibrary(Mapping[str, tuple[Operator, ...]]):
@@ -47,16 +58,18 @@ class TorchLibrary(Mapping[str, tuple[Operator, ...]]):
                 schema = parse_schema(str(found))
             except ParseError:  # it names a class of torch's own, a Future or the like
                 continue
-            if schema.overload not in taken and (kernel := self._kernel(schema)):
+            if schema.overload not in taken and (work := self._work(schema)):
                 taken.add(schema.overload)
-                yield Operator(schema, kernel, {}, trusted=True)
+                yield Operator(schema, None, {}, trusted=True, inline=_giving_ours(work, schema))
 
-    def _kernel(self, schema: Schema) -> Kernel | None:
+    def _work(self, schema: Schema) -> Code | None:
         """None if `torch.ops` could not run it, or would lose its write to a list or a dict."""
         types = [argument.type for argument in schema.arguments]
         namespace, name = schema.name.split("::")
+        if schema.full_name in _IN_PYTHON:
+            return code(_IN_PYTHON[schema.full_name], torch=self._torch)
         if schema.full_name in _FROM_LISTS:
-            return _calling(partial(self._from_list, getattr(self._torch, name)), schema)
+            return _call(partial(self._from_list, getattr(self._torch, name)), schema)
         if schema.variadic_arguments or schema.variadic_results or variables(*types):
             return None
         for argument in schema.arguments:
@@ -64,7 +77,7 @@ class TorchLibrary(Mapping[str, tuple[Operator, ...]]):
                 return None
         overloads = getattr(getattr(self._torch.ops, namespace), name, None)
         function = getattr(overloads, schema.overload or "default", None)
-        return function and _calling(function, schema)
+        return _call(function.op, schema) if function and len(types) <= len(ascii_letters) else None
 
     def _from_list(self, make: Any, data: Any, *, dtype: int | None, **options: Any) -> Any:
         """The IR gives a dtype by its number."""
@@ -78,29 +91,46 @@ class TorchLibrary(Mapping[str, tuple[Operator, ...]]):
         return make(data, dtype=sample.dtype, **options)
 
 
-def _calling(function: Any, schema: Schema) -> Kernel:
-    keywords = [argument.name for argument in schema.arguments if argument.keyword_only]
-    count = len(schema.arguments) - len(keywords)
-    foreign = [n for n, it in enumerate(schema.arguments) if it.type.contains(_is_not_torchs)]
+def _call(function: object, schema: Schema) -> Code:
+    arguments = []
+    for letter, argument in zip(ascii_letters, schema.arguments):
+        form = "{it}"
+        if argument.keyword_only:
+            form = "**{{{name}: {it}}}" if iskeyword(argument.name) else f"{argument.name}={{it}}"
+        passed = _for_torch(argument.type).of(f"${letter}")
+        arguments.append(code(form, it=passed, name=code(repr(argument.name))))
+    return code("{f}({arguments})", f=named(schema.name, function), arguments=join(", ", arguments))
+
+
+def _for_torch(type: Type) -> Code:
+    """How to pass `$`. C++ reads a plain list far faster than a List."""
+    members = [member for member in alternatives(type) if member is not NONE]
+    if members == [DEVICE]:
+        return code("($ and $.to_torch())")
+    if type.contains(lambda part: part is DEVICE or part is ANY):
+        return code("{to_torch}($)", to_torch=to_torch)
+    if len(members) == 1 and isinstance(members[0], ListType) and not variables(type):
+        return code("(None if $ is None else [*$])" if NONE in alternatives(type) else "[*$]")
+    return code("$")
+
+
+def _giving_ours(work: Code, schema: Schema) -> Code:
+    """`work`, with typed containers and Devices in its result."""
     results = [result.type for result in schema.results]
-    result = results[0] if len(results) == 1 else TupleType(tuple(results)) if results else NONE
-    is_ours = not result.contains(lambda part: part is DEVICE or _is_container(part))
-
-    if is_ours and not (keywords or foreign):
-        return function  # type: ignore[no-any-return]
-
-    def kernel(*given: object) -> object:
-        arguments = list(given)
-        for position in foreign:
-            arguments[position] = to_torch(arguments[position])
-        value = function(*arguments[:count], **dict(zip(keywords, arguments[count:])))
-        return value if is_ours else convert(value, result)
-
-    return kernel
+    result = results[0] if len(results) == 1 else TupleType(tuple(results))
+    if result is DEVICE:
+        return code("{Device}({work})", Device=Device, work=work)
+    if isinstance(result, ListType) and not result.element.contains(_is_ours):
+        return code(
+            "{new}({cls}, {work})", new=unchecked_list, cls=List.of(result.element), work=work
+        )
+    if result.contains(_is_ours):
+        return code("{convert}({work}, {result})", convert=convert, work=work, result=result)
+    return work
 
 
-def _is_not_torchs(part: Type) -> bool:
-    return part is DEVICE or part is ANY
+def _is_ours(part: Type) -> bool:
+    return part is DEVICE or _is_container(part)
 
 
 def _is_container(part: Type) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple, TypeVar
 
-from ivalue.runtime import Code, code, compile_function
+from ivalue.runtime import Code, code
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -15,7 +15,7 @@ _BUILTIN: Final = re.compile(r"(?<![.{])\b(?:abs|bool|dict|float|int|len|list|ma
 
 class Definition(NamedTuple):
     schema: str
-    kernel: Callable[..., Any]
+    kernel: Callable[..., Any] | None
     inline: Code | None  # the same work as an expression, in which `$a`, `$b`... are the arguments
 
 
@@ -36,10 +36,7 @@ def serves(*schemas: str, inline: str | None = None) -> Callable[[F], F]:
 def expression(text: str, *schemas: str, **helpers: object) -> None:
     """The kernel of these schemas is compiled from `text`, in which `{name}` is a helper."""
     inline = _inline(text, **helpers)
-    count = max(position + 1 for position, name in enumerate("abcd") if f"${name}" in inline.text)
-    source = f"def kernel({', '.join('abcd'[:count])}, /): return {{result}}"
-    kernel = compile_function(source, result=inline.of(""))
-    DEFINITIONS.extend(Definition(schema, kernel, inline) for schema in schemas)
+    DEFINITIONS.extend(Definition(schema, None, inline) for schema in schemas)
 
 
 def _inline(text: str, **helpers: object) -> Code:
