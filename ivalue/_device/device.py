@@ -191,7 +191,7 @@ def _from_object(device: Any) -> Device:
     if type(device) is Device:
         return device
     if type(device) is not int and is_torch_device(type(device)):
-        return _by_torch_device[device]
+        return _from_torch(device)
     if is_integer(device):
         return _intern("cuda", int(device))
     if isinstance(device, str):
@@ -231,9 +231,6 @@ def _from_torch(device: Any) -> Device:
             "make the Device from the original text or number"
         )
     return _by_text[str(device)]
-
-
-_by_torch_device: Final = Table[Any, Device](_from_torch, _CACHE_SIZE)
 
 
 def _to_torch(device: Device) -> Any:
