@@ -117,11 +117,15 @@ class IValue(Box):
     is_dict, to_dict = _accessors(Tag.DICT, dict[object, object])
     is_object, to_object = _accessors(Tag.OBJECT, object)
 
-    def to(self, type: TypeForm[T]) -> T:
+    @overload
+    def to(self, type: TypeForm[T]) -> T: ...
+    @overload
+    def to(self, type: Type) -> object: ...
+    def to(self, type: object) -> object:
         """The payload, checked as a slot of `type` would check it. Containers are not copied."""
         expected = as_type(type)
         try:
-            return checker(expected).check(self._value)  # type: ignore[no-any-return]
+            return checker(expected).check(self._value)
         except Error as error:
             if error.path:
                 error.within(show(expected))

@@ -3,16 +3,18 @@
 Each test mutates valid input a fixed number of times; `make fuzz` goes on for minutes instead.
 """
 
+import io
 import json
 import os
 import random
 import re
 import time
 import tomllib
+import zipfile
 
 import pytest
 
-from dict_runtime import Cluster
+from dict_runtime import Cluster, script
 from dict_runtime._cli import main
 from dict_runtime.ops import parse_schema, standard_operators
 from ivalue import Device, Error, parse_type
@@ -140,3 +142,28 @@ def test_cluster_data_through_the_commands(tmp_path, capsys):
         )
         assert main([*command, str(path)]) in (0, 1, 2)
         capsys.readouterr()
+
+
+@pytest.mark.filterwarnings("ignore")  # Python's parser warns of odd escapes in the code
+def test_torchscript_archives():
+    """Changes to the zip itself, and to one record under a good checksum."""
+    whole = (ROOT / "tests/stored/torch-2.13.features.pt").read_bytes()
+    with zipfile.ZipFile(io.BytesIO(whole)) as source:
+        records = {name: source.read(name) for name in source.namelist() if "debug" not in name}
+    [code] = [name for name in records if name.endswith("features.py")]
+    pickles = [name for name in records if name.endswith(".pkl")]
+    for number, (rng, text) in enumerate(zip(rounds(), mutants([records[code].decode()]))):
+        if number % 5 > 0 and "FUZZ_SECONDS" not in os.environ:
+            continue
+        name = rng.choice([None, code, code, *pickles])
+        changed = text.encode() if name == code else flipped(records.get(name, whole), rng)
+        with zipfile.ZipFile(file := io.BytesIO(), "w") as made:
+            for other, contents in records.items():
+                made.writestr(other, changed if other == name else contents)
+        model = attempt(script.load, io.BytesIO(file.getvalue() if name else changed))
+        assert model is None or isinstance(model.state_dict(), dict)
+
+
+def flipped(data, rng):
+    at = rng.randrange(len(data))
+    return data[:at] + rng.randbytes(rng.randint(0, 2)) + data[at + rng.randint(0, 2) :]

@@ -10,12 +10,12 @@ import pytest
 
 import dict_runtime
 import ivalue
-from dict_runtime import Dict, ops, rpc
+from dict_runtime import Dict, ops, rpc, script
 from tests.support import python, repickled
 
 PUBLIC = {
     f"{package.__name__}.{name}": getattr(package, name)
-    for package in (ivalue, dict_runtime, rpc, ops)
+    for package in (ivalue, dict_runtime, rpc, ops, script)
     for name in package.__all__
 }
 DEFINED = {name: it for name, it in PUBLIC.items() if inspect.isclass(it) or inspect.isfunction(it)}

@@ -43,9 +43,11 @@ class Archive:
 
     def __init__(self, source: Any) -> None:
         self.source, self.start, self._inflated = source, source.tell(), 0
-        if not (head := source.read(len(_OLD_FORMAT))):
+        if not (head := source.read(8)):
             raise InvalidValueError("it is empty")
-        if head == _OLD_FORMAT:  # which has no checksums, and which torch 2.16 will not read safely
+        if head.endswith(b"PTMF"):
+            raise InvalidValueError("it is a flatbuffer for phones; use the model's zip archive")
+        if head.startswith(_OLD_FORMAT):  # it has no checksums, and torch 2.16 reads it unsafely
             raise InvalidValueError("it has the format from before torch 1.6; save it again")
         self._zip = require("zipfile").ZipFile(source)
         files = [record for record in self._zip.infolist() if not record.is_dir()]

@@ -26,6 +26,11 @@ _IN_PYTHON: Final = {
     "prim::device": "$a.device",
     "aten::set_grad_enabled": "{torch}.set_grad_enabled($a) and None",
 }
+# The commonest layers, whose functions of the same name take the same arguments, and sooner.
+_AS_FUNCTIONS: Final = (
+    *("aten::conv1d", "aten::conv2d", "aten::conv3d", "aten::batch_norm", "aten::layer_norm"),
+    *("aten::cat", "aten::stack", "aten::relu", "aten::relu_", "aten::sigmoid", "aten::tanh"),
+)
 
 
 class TorchLibrary(Mapping[str, tuple[Operator, ...]]):
@@ -68,6 +73,8 @@ class TorchLibrary(Mapping[str, tuple[Operator, ...]]):
         namespace, name = schema.name.split("::")
         if schema.full_name in _IN_PYTHON:
             return code(_IN_PYTHON[schema.full_name], torch=self._torch)
+        if schema.full_name in _AS_FUNCTIONS:
+            return _call(getattr(self._torch, name), schema)
         if schema.full_name in _FROM_LISTS:
             return _call(partial(self._from_list, getattr(self._torch, name)), schema)
         if schema.variadic_arguments or schema.variadic_results or variables(*types):

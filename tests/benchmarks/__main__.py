@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.benchmarks import clusters, containers, copies, operators, values
+from tests.benchmarks import archives, clusters, containers, copies, operators, values
 from tests.benchmarks.harness import SIZES, report, summary
 
 PARTS = {
@@ -18,7 +18,8 @@ PARTS = {
     "Single values": values.single_values,
     "Fingerprints": values.fingerprints,
     "Boxed operators": operators.boxed,
-    "Dict programs, in the example interpreter (up to 100,000)": operators.programs,
+    "Archives: programs on dicts (up to 100,000)": archives.programs,
+    "Archives: models": archives.models,
     "Cluster": clusters.clusters,
     "Whole processes": clusters.commands,
 }
@@ -29,4 +30,6 @@ for title, cases in PARTS.items():
     if any(word.lower() in title.lower() for word in sys.argv[1:] or [""]):
         report(title, cases())
 summary()
-clusters.memory()
+if not sys.argv[1:]:
+    clusters.memory()
+    archives.memory()

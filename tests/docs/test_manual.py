@@ -13,7 +13,7 @@ import pytest
 
 import dict_runtime
 import ivalue
-from dict_runtime import Cluster, ops, rpc
+from dict_runtime import Cluster, ops, rpc, script
 from dict_runtime.ops import standard_operators
 from tests.support import ROOT, python
 
@@ -86,5 +86,5 @@ def test_the_reference_names_every_export_under_its_package():
         for name in re.findall(r"`(\w+)`", names)
         for package in re.findall(r"`([\w.]+)`", packages)
     }
-    packages = dict_runtime, ivalue, ops, rpc
+    packages = dict_runtime, ivalue, ops, rpc, script
     assert listed == {f"{it.__name__}.{name}" for it in packages for name in it.__all__}

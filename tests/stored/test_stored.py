@@ -19,6 +19,7 @@ from dict_runtime import (
     Tensor,
     from_data,
     load,
+    script,
     to_data,
 )
 from dict_runtime.ops import parse_schema
@@ -135,3 +136,22 @@ class OldUnpickler(pickle.Unpickler):
 def test_keys_that_were_told_apart_by_identity():
     with pytest.raises(ValueError, match="two keys that equal bytes b'ab'"):
         pickle.loads((HERE / "0.1.equal-keys.pickle").read_bytes())
+
+
+def test_what_torch_save_writes_in_cpp():
+    model = script.load(HERE / "libtorch-2.13.tensors.pt")
+    tensors = {name: tensor.tolist() for name, tensor in model.state_dict().items()}
+    assert tensors == {"0": [0, 1, 2], "1": [[1, 1]]}
+    with pytest.raises(ValueError, match=r"C\+\+'s torch::save; read it with dict_runtime.script"):
+        load(HERE / "libtorch-2.13.tensors.pt")
+
+
+def test_a_torchscript_archive():
+    """This needs nothing of TorchScript's, so it also runs on a torch that has dropped it."""
+    model = script.load(HERE / "torch-2.13.features.pt").eval()
+    results = [model(torch.tensor([0.5, -1.0])) for _ in range(2)]
+    expected = json.loads((HERE / "torch-2.13.features.json").read_text())
+    assert [it.start for it in results] == [start for start, _ in expected]
+    for result, (_, rows) in zip(results, expected):
+        assert [row.tolist() for row in result.rows] == [pytest.approx(row) for row in rows]
+    assert model.scalars("a") == ("A\u00e9", (float("-inf"),), 2, -1.5 + 2j, 2, 0.5)

@@ -1,4 +1,4 @@
-"""torch's other operators, and the example interpreter on programs that use them."""
+"""torch's other operators."""
 
 import enum
 from typing import NamedTuple
@@ -7,11 +7,10 @@ import pytest
 import torch
 from torch.jit._script import script  # torch 2.16 no longer exports it
 
-from dict_runtime import Device, Dict, IValue, List, Tensor, to_torch
+from dict_runtime import Device, Dict, IValue, List, Tensor
 from dict_runtime.ops import parse_schema, standard_operators, torch_operators
-from docs.examples.interpreter import load
 from ivalue import ParseError, as_type, fingerprint, parse_type
-from tests.dict_runtime.ops.modules import CASES
+from tests.dict_runtime.script.modules import CASES
 from tests.support import python
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # torch deprecates TorchScript
@@ -24,21 +23,6 @@ def prepared(name):
     if isinstance(original, torch.nn.Module):
         original.eval()
     return original, script(original), arguments
-
-
-def plain(value):
-    return fingerprint(to_torch(value))
-
-
-@pytest.mark.parametrize("pass_scripted", [False, True])
-@pytest.mark.parametrize("name", CASES)
-def test_the_example_runs_it_as_torch_does(name, pass_scripted):
-    original, scripted, arguments = prepared(name)
-    function = load(str(scripted.inlined_graph))
-    owner = [script(original) if pass_scripted else original]
-    for _ in range(2):  # a module may keep state
-        ours = function(*owner * isinstance(original, torch.nn.Module), *arguments)
-        assert plain(ours) == plain(scripted(*arguments))
 
 
 def nodes(block):
@@ -145,3 +129,22 @@ def test_a_named_tuples_members_are_checked_and_its_own_type_resolves():
 def test_an_argument_with_a_default_that_is_left_out_is_named():
     with pytest.raises(TypeError, match=r"even one with a default.*\n  aten::add.Tensor\("):
         torch_operators().resolve("aten::add", [torch.Tensor, torch.Tensor])
+
+
+def test_each_operator_that_goes_around_torch_ops_agrees_with_it():
+    x, w, row = torch.randn(1, 2, 3), torch.randn(2, 2, 1), torch.randn(2)
+    one, zero = List[int]([1]), List[int]([0])
+    calls = {
+        **dict.fromkeys(["size", "dim", "numel", "relu", "relu_", "sigmoid", "tanh"], (x,)),
+        **dict.fromkeys(["cat", "stack"], (List[Tensor]([x, x]), 1)),
+        "size.int": (x, -1),
+        "conv1d": (x, w, row, one, zero, one, 1),
+        "conv2d": (x[..., None], w[..., None], None, one, zero, one, 1),
+        "conv3d": (x[..., None, None], w[..., None, None], None, one, zero, one, 1),
+        "batch_norm": (x, row, row, row, row.abs(), False, 0.1, 1e-5, False),
+        "layer_norm": (x, List[int]([3]), None, None, 1e-5, False),
+    }
+    for name, arguments in calls.items():
+        packet, _, overload = name.partition(".")
+        theirs = getattr(getattr(torch.ops.aten, packet), overload or "default")(*arguments)
+        assert fingerprint(TABLE[f"aten::{name}"].kernel(*arguments)) == fingerprint(theirs), name

@@ -1,20 +1,18 @@
-"""The example interpreter against torch's own."""
+"""Programs on dicts, lists and scalars, against torch's own interpreter."""
 
-import copy
+import io
 import random
 import re
 from itertools import product
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import torch
 
-from dict_runtime import Device, to_torch
-from docs.examples.interpreter import load, run
-from tests.support import python
-from tests.torchscript import script
+from dict_runtime.script import load
+from tests.torchscript import archive, script
 
+pytestmark = pytest.mark.filterwarnings("ignore")  # torch deprecates TorchScript
 SOURCE = (Path(__file__).parent / "programs.txt").read_text(encoding="utf-8")
 PROGRAMS = script(SOURCE)
 SAMPLES = {
@@ -36,28 +34,30 @@ FAILURES = {
 }
 
 
-def assert_same(function, *arguments, show=repr):
-    try:
-        ours = run(str(function.inlined_graph), *arguments)
-    except tuple(FAILURES) as error:
-        message = next(text for cls, text in FAILURES.items() if isinstance(error, cls))
-        with pytest.raises((RuntimeError, torch.jit.Error), match=message):
-            function(*arguments)
-    else:
-        assert show(to_torch(ours)) == show(function(*arguments)), arguments
+def assert_same(function, *calls, show=repr):
+    data = archive(function)
+    ours, theirs = load(io.BytesIO(data)), torch.jit.load(io.BytesIO(data))
+    for arguments in calls:
+        try:
+            result = ours(*arguments)
+        except tuple(FAILURES) as error:
+            message = next(text for cls, text in FAILURES.items() if isinstance(error, cls))
+            with pytest.raises((RuntimeError, torch.jit.Error), match=message):
+                theirs(*arguments)
+        else:
+            assert show(result) == show(theirs(*arguments)), arguments
 
 
 @pytest.mark.parametrize("name", re.findall(r"^def (\w+)", SOURCE, re.MULTILINE))
 def test_programs(name):
     function = getattr(PROGRAMS, name)
     samples = [SAMPLES[argument.type.annotation_str] for argument in function.schema.arguments]
-    for arguments in product(*samples):
-        assert_same(function, *arguments)
+    assert_same(function, *product(*samples))
 
 
 def test_a_raise_keeps_its_class_and_message():
     with pytest.raises(ValueError, match=r"^no z among 1 keys$"):
-        run(str(PROGRAMS.raises.graph), {"a": 1}, "z")
+        load(io.BytesIO(archive(PROGRAMS.raises)))({"a": 1}, "z")
 
 
 STATEMENTS = [
@@ -107,77 +107,7 @@ def by_identity(result):
 def test_generated_programs(key_type):
     for seed in range(60):
         function = script(generated(key_type, seed)).f
-        assert_same(function, *KEYS[key_type], show=by_identity if key_type == "Tensor" else repr)
-
-
-class Model(dict):
-    """A plain dict, but for the two places where TorchScript's differs."""
-
-    def popitem(self):
-        first = next(iter(self), None)
-        return first, self.pop(first)
-
-    def copy(self):
-        return copy.copy(self)
-
-
-def outcome(function, *arguments):
-    try:
-        return [list(part) for part in function(*arguments)]
-    except KeyError:
-        return KeyError
-
-
-@pytest.mark.parametrize(
-    ("key_type", "keys"),
-    [
-        ("Device", [Device("cpu"), Device("cuda"), Device(0), Device(256)]),
-        ("Any", [1, "1", None, Device(1)]),
-        ("(int, str)", [(0, ""), (0, "a"), (1, ""), (0, "")]),
-    ],
-)
-def test_key_types_that_torch_cannot_compile_agree_with_plain_python(key_type, keys):
-    for seed in range(60):
-        source = generated("complex", seed)
-        ir = str(script(source).f.graph).replace("complex", key_type)
-        namespace = {"Model": Model}
-        exec(source.replace("{k3: 0, k2: 1}", "Model({k3: 0, k2: 1})"), namespace)
-        assert outcome(run, ir, *keys) == outcome(namespace["f"], *keys)
-
-
-def test_a_node_that_cannot_run_is_named_before_anything_runs():
-    unit = script("def g(n: int):\n    return n\ndef f(n: int):\n    print(n)\n    return g(n)\n")
-    with pytest.raises(
-        ValueError, match=r"cannot run the node '.*prim::CallFunction.*inlined_graph"
-    ):
-        load(str(unit.f.graph))
-    assert load(str(unit.f.inlined_graph))(3) == 3
-
-
-def test_a_graph_too_deep_for_python_is_refused():
-    returns = "".join(f"    if n == {n}:\n        return {n}\n" for n in range(110))
-    with pytest.raises(ValueError, match="nests too deeply"):
-        load(str(script(f"def f(n: int):\n{returns}    return n\n").f.graph))
-
-
-def test_no_text_of_a_graph_becomes_code():
-    name = "x') + print(1"
-    ir = f'graph(%a : __torch__.M):\n  %; : int = prim::GetAttr[name="{name}"](%a)\n  return (%;)'
-    assert load(ir)(SimpleNamespace(**{name: 5})) == 5
-
-
-def test_arguments_are_checked():
-    ir = str(PROGRAMS.lookup.graph)
-    with pytest.raises(TypeError, match=r'\["a"\]: expected int'):
-        run(ir, {"a": "x"}, "a")
-    with pytest.raises(TypeError, match="takes 2 arguments, got 1"):
-        run(ir, {})
-
-
-def test_as_a_script():
-    assert python("docs/examples/interpreter.py").stdout == (
-        "Dict[Device, int]({Device('cuda:1'): 2, Device('cuda:0'): 1, Device('cpu'): 1})\n"
-    )
+        assert_same(function, KEYS[key_type], show=by_identity if key_type == "Tensor" else repr)
 
 
 MIXED = [
@@ -242,7 +172,7 @@ def test_generated_programs_on_lists_strings_and_dicts(element):
             *body,
             "return xs, ys, d, n, s\n",
         ]
-        assert_same(script("\n    ".join(lines)).f, *values, seed % 2, "a,b")
+        assert_same(script("\n    ".join(lines)).f, (*values, seed % 2, "a,b"))
 
 
 @pytest.mark.parametrize(
@@ -258,5 +188,4 @@ def test_generated_programs_on_lists_strings_and_dicts(element):
 )
 def test_identity_and_equality_are_torchs(test):
     function = script(f"def f(a: float, b: float):\n    return {test}\n").f
-    for pair in [(0.0, -0.0), (1.5, 1.5), (float("nan"), 1.0)]:
-        assert_same(function, *pair)
+    assert_same(function, (0.0, -0.0), (1.5, 1.5), (float("nan"), 1.0))

@@ -1,0 +1,71 @@
+"""An archive's methods, as Python calls them."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Final
+
+from dict_runtime.script._compiler import compile_all
+from dict_runtime.script._errors import CannotRunError
+from dict_runtime.script._program import Function, Program
+from dict_runtime.script._values import given, taken
+from ivalue import Error, TypeMismatchError
+
+# The only names of Python's, or of torch.nn.Module's, that an archive may give a meaning.
+_OVERRIDABLE: Final = ("forward", "__len__", "__contains__", "__getitem__", "__lt__")
+
+
+def add_methods(program: Program, cls: Any) -> list[Function]:
+    """Give `cls` a Python method for each of its own, and return those."""
+    methods = [method for name in cls._methods if (method := program.method(cls, name))]
+    for name, method in zip(cls._methods, methods):
+        if name in _OVERRIDABLE or not (name.startswith("__") or hasattr(cls.__base__, name)):
+            setattr(cls, name, _python_method(name, _signature(program, method)))
+    return methods
+
+
+def _signature(program: Program, method: Function) -> inspect.Signature:
+    defaults = [*map(program.constant, method.node.args.defaults)]
+    defaults[:0] = [inspect.Parameter.empty] * (len(method.types) - len(defaults))
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    return inspect.Signature(
+        [inspect.Parameter(name, kind, default=it) for name, it in zip(method.types, defaults)]
+    )
+
+
+def _python_method(name: str, signature: inspect.Signature) -> Callable[..., Any]:
+    count = len(signature.parameters) - 1
+
+    def method(self: Any, /, *arguments: object, **keywords: object) -> Any:
+        if keywords or len(arguments) != count:
+            try:
+                bound = signature.bind(self, *arguments, **keywords)
+            except TypeError as error:
+                raise TypeMismatchError(
+                    f"{type(self).__name__}.{name}{signature}: {error}"
+                ) from None
+            bound.apply_defaults()
+            arguments = bound.args[1:]
+        return call(self, name, *arguments)
+
+    method.__name__, method.__signature__ = name, signature  # type: ignore[attr-defined]
+    return method
+
+
+def call(owner: Any, name: str, *arguments: object) -> Any:
+    """Run a method on Python's values, once it is known that all of it can run."""
+    program = owner._program
+    method = program.method(type(owner), name)
+    if not method.is_ready:
+        if refusal := compile_all(program, [method]):
+            raise CannotRunError(str(refusal))
+        method.is_ready = True
+    values, parameters = [owner], iter(method.types.items())
+    next(parameters)
+    for argument, (parameter, wanted) in zip(arguments, parameters, strict=True):
+        try:
+            values.append(taken(argument, wanted, program))
+        except Error as error:
+            raise error.within(
+                f"{type(owner).__name__}.{name}: argument {parameter}", ": "
+            ) from None
+    return given(method.run(*values), method.result)

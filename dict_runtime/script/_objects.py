@@ -1,0 +1,84 @@
+"""The instances of an archive's classes, as Python sees them.
+
+A class knows only its declarations. The code and the constants hang from each instance, so they
+are freed with the model, whatever caches of types remember the class.
+"""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+
+from dict_runtime.script._values import assigned
+from ivalue import Error, Type
+
+if TYPE_CHECKING:
+    from dict_runtime.script._program import Program
+
+
+class Object:
+    """An instance of a class in an archive."""
+
+    _name: ClassVar[str]  # in full, as in `__torch__.models.Net`
+    _types: ClassVar[dict[str, Type]]
+    _tables: ClassVar[dict[str, str]]  # for each attribute, the name of the dict that holds it
+    _methods: ClassVar[list[str]]
+    _hooks: ClassVar[list[list[str]]]  # the names of those before `forward`, and of those after
+    _program: "Program"
+    _attributes: dict[str, Any]
+
+    def __init__(self, program: "Program") -> None:
+        super().__init__()
+        vars(self).update(_program=program, _attributes={})
+
+    def __getattr__(self, name: str) -> Any:
+        if name in (held := vars(self).get(self._tables.get(name, ""), ())):
+            return held[name]
+        if "_program" in vars(self) and (final := self._program.finals.get(f"{self._name}.{name}")):
+            return self._program.constant(final)
+        if isinstance(self, torch.nn.Module):
+            return torch.nn.Module.__getattr__(self, name)
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self._types or name in vars(self):
+            super().__setattr__(name, value)
+            return
+        try:
+            value = assigned(value, self._types[name], self._program)
+        except Error as error:
+            raise error.within(f"{type(self).__name__}.{name}", ": ") from None
+        vars(self)[self._tables[name]][name] = value
+
+
+class Module(Object, torch.nn.Module):
+    """A model from an archive, or a part of one. It has each saved method and attribute."""
+
+    def __init__(self, program: "Program") -> None:
+        super().__init__(program)
+        if "training" in self._types:  # the archive's code reads it there, and `eval` must reach it
+            self._attributes["training"] = vars(self).pop("training")
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self._attributes})  # type: ignore[no-untyped-call]
+
+    @property
+    def original_name(self) -> str:
+        """The name of the class that was scripted or traced."""
+        return type(self).__name__
+
+
+class InCpp(Object):
+    """Stands for an instance of a C++ class, and keeps what it saved as its `state`."""
+
+    state: Any = None
+
+
+class Interface(type):
+    """The class of an interface. Its instances are those objects that have all of its methods."""
+
+    methods: list[str]
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, Object) and all(
+            f"{value._name}.{method}" in value._program.functions for method in cls.methods
+        )
