@@ -24,6 +24,8 @@ _IN_PYTHON: Final = {
     "aten::dim": "$a.dim()",
     "aten::numel": "$a.numel()",
     "prim::device": "$a.device",
+    "prim::is_nested": "$a.is_nested",
+    "prim::requires_grad": "$a.requires_grad",
     "aten::set_grad_enabled": "{torch}.set_grad_enabled($a) and None",
 }
 # The commonest layers, whose functions of the same name take the same arguments, and sooner.

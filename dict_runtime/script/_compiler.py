@@ -116,6 +116,8 @@ class _Compiler(Expressions):
 
     def _statement(self, node: ast.stmt) -> None:
         match node:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(parts)) if len(targets) == len(parts):
+                self._assign_each(targets, [*map(self.value, parts)])
             case ast.Assign([target], value):
                 self._assign(target, self.value(value))
             case ast.AnnAssign(ast.Name() as target, annotation, ast.expr() as inner):
@@ -163,15 +165,22 @@ class _Compiler(Expressions):
                 self.move(value, f"v_{name}")
                 known = value.known if isinstance(value.known, Function) else None
                 self.variables[name] = Value(f"v_{name}", value.type, known)
-            case ast.Tuple(targets) if all(isinstance(it, ast.Name) for it in targets):
+            case ast.Tuple(targets):
                 types = _unpacked(target, value.type, len(targets))
-                values = [Value(f"v_{dotted(it)}", type) for it, type in zip(targets, types)]
-                self.emit(f"[{listed(values)}] = {value.variable}")
-                self.variables |= zip(map(dotted, targets), values)
+                self._assign_each(targets, [Value("", type) for type in types], value.variable)
             case ast.Attribute(owner, name):
                 self._set(target, self.value(owner), written(name), value)
             case _:
                 raise malformed(target)
+
+    def _assign_each(self, targets: list[ast.expr], values: list[Value], whole: str = "") -> None:
+        """All at once: from `values`, or else from the members of `whole`, of those types."""
+        for target in targets:
+            if not isinstance(target, ast.Name):
+                raise malformed(target)
+        made = [Value(f"v_{dotted(it)}", value.type) for it, value in zip(targets, values)]
+        self.emit(f"[{listed(made)}] = {whole or f'({listed(values)})'}")
+        self.variables |= zip(map(dotted, targets), made)
 
     def _set(self, node: ast.expr, owner: Value, name: str, value: Value) -> None:
         if name not in getattr(class_of(owner.type), "_types", ()):

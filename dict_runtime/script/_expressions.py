@@ -80,6 +80,8 @@ class Expressions:
             case ast.List(parts):
                 values = [*map(self.value, parts)]
                 type = wanted if isinstance(wanted, ListType) else ListType(_common(values, TENSOR))
+                if not values:
+                    return self.call(list.__new__, type, self.name(List.of(type.element)))
                 return self.call(
                     _new_list, type, self.name(List.of(type.element)), f"({listed(values)})"
                 )

@@ -7,7 +7,7 @@ from typing import Any, Final
 from dict_runtime.script._compiler import compile_all
 from dict_runtime.script._errors import CannotRunError
 from dict_runtime.script._program import Function, Program
-from dict_runtime.script._values import given, taken
+from dict_runtime.script._values import giver, taker
 from ivalue import Error, TypeMismatchError
 
 # The only names of Python's, or of torch.nn.Module's, that an archive may give a meaning.
@@ -52,20 +52,30 @@ def _python_method(name: str, signature: inspect.Signature) -> Callable[..., Any
 
 
 def call(owner: Any, name: str, *arguments: object) -> Any:
-    """Run a method on Python's values, once it is known that all of it can run."""
-    program = owner._program
-    method = program.method(type(owner), name)
-    if not method.is_ready:
-        if refusal := compile_all(program, [method]):
-            raise CannotRunError(str(refusal))
-        method.is_ready = True
-    values, parameters = [owner], iter(method.types.items())
-    next(parameters)
-    for argument, (parameter, wanted) in zip(arguments, parameters, strict=True):
+    """Run a method on Python's values."""
+    entries = owner._program.entries
+    if (key := (type(owner), name)) not in entries:
+        entries[key] = _entry(owner._program, *key)
+    return entries[key](owner, arguments)
+
+
+def _entry(program: Program, cls: type, name: str) -> Callable[[Any, tuple[object, ...]], Any]:
+    """Made only once it is known that all of the method can run."""
+    method = program.method(cls, name)
+    assert method
+    if refusal := compile_all(program, [method]):
+        raise CannotRunError(str(refusal))
+    _, *parameters = method.types
+    takers, give = [taker(method.types[it], program) for it in parameters], giver(method.result)
+
+    def enter(owner: object, arguments: tuple[object, ...]) -> Any:
+        values: list[object] = []
         try:
-            values.append(taken(argument, wanted, program))
+            for take, argument in zip(takers, arguments):
+                values.append(take(argument))
         except Error as error:
-            raise error.within(
-                f"{type(owner).__name__}.{name}: argument {parameter}", ": "
-            ) from None
-    return given(method.run(*values), method.result)
+            error.within(f"{cls.__name__}.{name}: argument {parameters[len(values)]}", ": ")
+            raise
+        return give(method.run(owner, *values))
+
+    return enter

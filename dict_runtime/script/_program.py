@@ -40,7 +40,6 @@ class Function:
     run: Any = None
     callees: list["Function"] = field(default_factory=list)
     refusal: CannotRunError | None = None
-    is_ready: bool = False  # whether all that it calls can run too
 
 
 class Program:
@@ -52,6 +51,7 @@ class Program:
         self.implementers: dict[
             Any, set[Any]
         ] = {}  # the classes met where an interface is declared
+        self.entries: dict[tuple[type, str], Any] = {}  # the methods that Python has called
         self.unbuilt: dict[type, str] = {}  # why the `__setstate__` of a class could not run
         self._lines: dict[ast.AST, list[str]] = {}  # of the file that each definition is in
         self._class_nodes: dict[str, ast.ClassDef] = {}

@@ -15,6 +15,7 @@ from ivalue import DictType, Error, ListType, OpaqueType, TupleType, Type, Union
 NONE, BOOL, INT, FLOAT, STR, DEVICE, TENSOR, ANY, NUMBER = map(
     parse_type, ["None", "bool", "int", "float", "str", "Device", "Tensor", "Any", "number"]
 )
+_EXACT_CLASSES: Final = {TENSOR: torch.Tensor, BOOL: bool, FLOAT: float, STR: str}
 _TORCH_ENUMS: Final = torch.dtype | torch.layout | torch.memory_format  # which are ints in a script
 
 
@@ -28,8 +29,10 @@ def taken(value: Any, wanted: Type, program: Any) -> Any:
     if wanted is TENSOR and isinstance(value, torch.Tensor):
         return value
     if not _holds_any(wanted):
-        with suppress(Error):
+        try:
             return convert(value, wanted)
+        except Error:
+            pass
     if isinstance(value, torch.SymInt):  # a size that `torch.export` leaves open
         return value
     return convert(_loosened(value, wanted, program), wanted)
@@ -103,25 +106,39 @@ _SCALARS: Final[dict[Type, Callable[[Any], object]]] = {
 }
 
 
-def given(value: Any, declared: Type) -> Any:
-    """A result in plain containers of torch's own values. A named tuple keeps its class."""
-    if _is_plain(declared):
-        return value
-    if isinstance(declared, ListType | DictType) and all(map(_is_plain, declared.children)):
-        return list(value) if isinstance(declared, ListType) else dict(value.items())
-    if isinstance(value, dict):
-        inside = declared.value if isinstance(declared, DictType) else ANY
-        return {given(key, ANY): given(member, inside) for key, member in value.items()}
-    if isinstance(value, list):
-        inside = declared.element if isinstance(declared, ListType) else ANY
-        return [given(member, inside) for member in value]
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), [given(member, ANY) for member in value])
-    return value.to_torch() if type(value) is Device else value
+def taker(wanted: Type, program: Any) -> Callable[[Any], Any]:
+    """`taken` for one type. A value that needs no copy, and is of the very class, skips it."""
+    cls = _EXACT_CLASSES.get(wanted)
+    return lambda value: value if type(value) is cls else taken(value, wanted, program)
 
 
 @lru_cache(maxsize=1024)
-def _is_plain(declared: Type) -> bool:
-    return not declared.contains(
-        lambda part: part in (DEVICE, ANY) or isinstance(part, ListType | DictType | OpaqueType)
-    )
+def giver(declared: Type) -> Callable[[Any], Any]:
+    """Gives a result in plain containers of torch's own values. A named tuple keeps its class."""
+    if not declared.contains(_differs_in_torch):
+        return _itself
+    if isinstance(declared, ListType):
+        member = giver(declared.element)
+        return list if member is _itself else lambda values: [*map(member, values)]
+    if isinstance(declared, DictType):
+        key, member = map(giver, declared.children)
+        if key is member is _itself:
+            return dict
+        return lambda entries: dict(zip(map(key, entries), map(member, entries.values())))
+    return _given
+
+
+def _given(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), [*map(_given, value)])
+    if isinstance(value, list | dict):
+        return giver(IValue(value).type)(value)
+    return value.to_torch() if type(value) is Device else value
+
+
+def _itself(value: object) -> object:
+    return value
+
+
+def _differs_in_torch(part: Type) -> bool:
+    return part in (DEVICE, ANY) or isinstance(part, ListType | DictType | OpaqueType)

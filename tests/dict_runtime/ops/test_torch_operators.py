@@ -144,6 +144,8 @@ def test_each_operator_that_goes_around_torch_ops_agrees_with_it():
         "batch_norm": (x, row, row, row, row.abs(), False, 0.1, 1e-5, False),
         "layer_norm": (x, List[int]([3]), None, None, 1e-5, False),
     }
+    for name in ("device", "is_nested", "requires_grad"):
+        assert TABLE[f"prim::{name}"].kernel(x) == getattr(torch.ops.prim, name)(x)
     for name, arguments in calls.items():
         packet, _, overload = name.partition(".")
         theirs = getattr(getattr(torch.ops.aten, packet), overload or "default")(*arguments)
