@@ -5,6 +5,7 @@ values are their own tokens. Every other token holds its value in `__self__`.
 """
 
 from collections.abc import Iterable, Iterator
+from enum import Enum
 from functools import partial
 from itertools import repeat, tee
 from operator import is_
@@ -13,10 +14,20 @@ from typing import Any, Final
 
 from ivalue._check.rules import tuple_like
 from ivalue._device.device import Device
+from ivalue._support.cache import Table
 from ivalue._support.display import describe
 from ivalue._support.errors import InvalidValueError, TypeMismatchError
 from ivalue._support.walk import MAX_DEPTH, Walk, level, too_deep
-from ivalue._variants import SCALARS, Kind, Tag, builtin_scalar, classify, classify_class, int64
+from ivalue._variants import (
+    SCALARS,
+    Box,
+    Kind,
+    Tag,
+    builtin_scalar,
+    classify,
+    classify_class,
+    int64,
+)
 
 # No two of these classes have equal instances, so each instance is its own token.
 OWN_TOKENS: Final = frozenset({NoneType, int, str, bytes, Device})
@@ -29,13 +40,12 @@ class _Token:
     """Equal only within one variant. It hashes as its value does, and equals that value too, so
     that code which reads a Dict's storage, such as OrderedDict's `==`, finds the key."""
 
-    __slots__ = ("__self__", "_hash", "_kind")
+    # With `__hash__` in a slot, as a C function, a lookup runs no Python code to get it.
+    __slots__ = ("__hash__", "__self__", "_kind")
 
     def __init__(self, value: object, kind: Kind) -> None:
-        self.__self__, self._kind, self._hash = value, kind, hash(value)
-
-    def __hash__(self) -> int:
-        return self._hash
+        self.__self__, self._kind = value, kind
+        self.__hash__ = hash(value).__index__  # type: ignore[method-assign]
 
     def __eq__(self, other: Any) -> bool:
         if type(other) is _Token:
@@ -82,6 +92,25 @@ class TupleToken(tuple[object, ...]):
 
 
 _FALSE, _TRUE = (_Token(value, SCALARS[bool]) for value in (False, True))
+_OBJECT: Final = classify_class(object)[0]
+_IS_OBJECT: Final = Table[type, bool](
+    lambda cls: classify_class(cls)[0] is _OBJECT and not issubclass(cls, Box)
+)
+
+
+def _keeps_to_itself(cls: Any) -> bool:
+    """Whether each instance is its own token, since it can equal no value of another variant.
+
+    That is known of an object whose `==` is identity, as an Enum's is, and of a date or a time.
+    """
+    owner = next(base for base in cls.__mro__ if "__eq__" in vars(base))
+    is_known = owner is object or owner.__module__ == "datetime"
+    hash_is_safe = cls.__hash__ in (owner.__hash__, Enum.__hash__)
+    looks_like_a_token = hasattr(cls, "__self__") or "__getattr__" in dir(cls)
+    return _IS_OBJECT[cls] and is_known and hash_is_safe and not looks_like_a_token
+
+
+KEEPS_TO_ITSELF: Final = Table(_keeps_to_itself)
 
 
 def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
@@ -93,6 +122,13 @@ def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
         return _Token(value, SCALARS[float]) if value.is_integer() else value
     if cls is bool:
         return _TRUE if value else _FALSE
+    if KEEPS_TO_ITSELF[cls]:
+        return value
+    if _IS_OBJECT[cls]:
+        try:
+            return _Token(value, _OBJECT)
+        except (TypeError, ValueError):  # it is unhashable
+            return identity_token(value)
     kind, payload = classify(value)
     if kind.equality == "value":
         return _scalar_token(kind, payload, storing)
@@ -100,12 +136,9 @@ def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
         return _tuple_token(payload, storing, depth + 1)
     if kind.equality == "members":
         raise TypeMismatchError(f"{describe(payload)} is unhashable, so it cannot be a key")
-    if kind.equality == "its own" or hashes_by_identity(type(payload)):
-        try:
-            return payload if type(payload) is bytes else _Token(payload, kind)
-        except (TypeError, ValueError):  # it is unhashable
-            pass
-    return identity_token(payload)
+    if kind.equality == "its own":  # which came in a box
+        return token(payload)
+    return _Token(payload, kind) if hashes_by_identity(type(payload)) else identity_token(payload)
 
 
 def key_token(key: object) -> Any:

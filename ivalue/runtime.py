@@ -10,6 +10,7 @@ from ivalue._check.rules import checker, holds, tuple_checker, tuple_like, union
 from ivalue._device.device import MAX_TORCH_INDEX, is_integer, is_torch_device
 from ivalue._device.spelling import MAX_INDEX
 from ivalue._identity import (
+    KEEPS_TO_ITSELF,
     compares_as,
     equal,
     from_token,
@@ -57,6 +58,7 @@ __all__ = [  # noqa: RUF022
     # Values, and when two are the same
     "Box", "box", "builtin_scalar", "classify_class", "is_integer", "is_torch_device", "tuple_like",
     "equal", "token", "from_token", "from_tokens", "identity_token", "key_token",
+    "KEEPS_TO_ITSELF",
     "compares_as", "hashes_by_identity", "DLPACK_CPU", "MAX_INDEX", "MAX_TORCH_INDEX",
     # Checking
     "UNGUARDED", "Checker", "checker", "tuple_checker", "union_checker",

@@ -86,6 +86,7 @@ KEYS = {
         0.5 + 0j,
         Slot(1),
         Slot(1.0),
+        torch.half,
     ],
     None: [None],
     bytes: [b"", b"a", bytes([97])],

@@ -193,11 +193,12 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
 
     def __setitem__(self, source: DeviceLike, target: DeviceLike, /) -> None:
         try:
+            if _lookup(self, source) is target is not None:  # it is there already
+                return
             source, target = _endpoint_cached(source), _endpoint_cached(target)
         except (TypeError, ValueError):  # the full check says what is wrong, and where
             source, target = self._checked_entry(source, target)
-        if _lookup(self, source) is not target:
-            self._store_checked({source: target})
+        self._store_checked({source: target})
 
     def setdefault(self, source: DeviceLike, target: DeviceLike, /) -> Device:
         """The target of `source`, which becomes `target` if it has none."""

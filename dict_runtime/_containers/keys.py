@@ -24,6 +24,7 @@ from ivalue import (
 )
 from ivalue.runtime import (
     ANY,
+    KEEPS_TO_ITSELF,
     NONE,
     TENSOR,
     Checker,
@@ -116,7 +117,9 @@ def _tensor_token(key: Any) -> object:
 def _stored_unchanged(key_type: Type, as_tokens: bool) -> Checker:
     """A Checker whose guard is true only of keys that are stored as they are."""
     if key_type is ANY:
-        return _stored_unchanged(_OWN_TOKENS, as_tokens)
+        scalars = _stored_unchanged(_OWN_TOKENS, as_tokens)
+        guard = code("({scalar} or {own}[type($)])", scalar=scalars.guard, own=KEEPS_TO_ITSELF)
+        return Checker(scalars.full_check, guard)
     if isinstance(key_type, UnionType | TupleType | VariadicTupleType):
         combine = union_checker if isinstance(key_type, UnionType) else tuple_checker
         return combine(key_type, [_stored_unchanged(part, as_tokens) for part in key_type.children])

@@ -93,9 +93,9 @@ class Copier:
         if issubclass(cls, dict):
             return mapping_step(keys, members, _dict_like)
         if issubclass(cls, tuple):
-            return list_step(tuple, members)
+            return list_step(cls, tuple, members)
         if issubclass(cls, list):
-            step = list_step(list, members)
+            step = list_step(cls, list, members)
             return step if cls is list else lambda value, walk: _list_like(value, step(value, walk))
         return None
 
@@ -103,26 +103,26 @@ class Copier:
         """The step for a container of the class `cls`, or None if `target` does not take it."""
         match target:
             case ListType(element, plain) if issubclass(cls, list):
-                return list_step(list if plain else List.of(element), self.plan(element))
+                return list_step(cls, list if plain else List.of(element), self.plan(element))
             case DictType(key, value, plain) if issubclass(cls, Mapping):
                 made = dict if plain else Dict.of(key, value)
                 return dict_step(cls, made, self.key_plan(key), self.plan(value))
             case TupleType(members) if issubclass(cls, tuple):
-                return tuple_step(target, [*map(self.plan, members)])
+                return tuple_step(cls, tuple, target, [*map(self.plan, members)])
             case VariadicTupleType(element) if issubclass(cls, tuple):
-                return list_step(tuple, self.plan(element))
+                return list_step(cls, tuple, self.plan(element))
             case TypedDictType() if issubclass(cls, Mapping):
                 return typed_dict_step(target, self.plan)
             case OpaqueType(base, fields=TupleType() as fields) if issubclass(cls, tuple):
                 plans = [*map(self.plan, fields.members)]
                 if issubclass(cls, base):
-                    return tuple_step(fields, plans)
+                    return tuple_step(cls, tuple, fields, plans)
                 if _field_names(cls) in (None, _field_names(base)):  # or it would rename them
-                    return tuple_step(fields, plans, base)
+                    return tuple_step(cls, base, fields, plans)
             case OpaqueType(base) if issubclass(cls, base):
                 return self.untyped(cls) if issubclass(cls, Container) else self.leaf(target, cls)
             case OpaqueType(base) if issubclass(base, List) and issubclass(cls, list):
-                step = list_step(list, self.plan(base.element_type))
+                step = list_step(cls, list, self.plan(base.element_type))
                 return lambda value, walk: filled(base(), step(value, walk))
             case OpaqueType(base) if issubclass(base, Dict) and issubclass(cls, Mapping):
                 # A DeviceMap reads every spelling itself.
@@ -169,7 +169,9 @@ class Copier:
 
 def memoised(step: Step, target: Type) -> Step:
     """`step`, run once for each container. Where `target` allows a cycle, it also looks for one."""
-    return (level if target.contains(is_open_ended) else once)(step, job=target)
+    if target.contains(_is_open_ended):
+        return level(step, job=target)
+    return step if isinstance(target, TupleType) else once(step, job=target)  # its type bounds it
 
 
 def _keeping_metadata(step: Step) -> Step:
@@ -216,7 +218,7 @@ def _is_instance_type(cls: type, target: Type) -> bool:
     return isinstance(target, OpaqueType) and issubclass(cls, target.cls)
 
 
-def is_open_ended(part: Type) -> bool:
+def _is_open_ended(part: Type) -> bool:
     """Whether a value of this type may nest to any depth, or contain itself."""
     return part is ANY or isinstance(part, OpaqueType | TypedDictType)
 

@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Any, Final
 
 from dict_runtime._containers import Container
-from dict_runtime._copy.copier import Copier, is_open_ended, memoised
+from dict_runtime._copy.copier import Copier, memoised
 from dict_runtime._copy.data_forms import INT, JSON_SCALARS, STR, form_of, forms, is_own_data
 from dict_runtime._copy.steps import Plan, dict_step, list_step, tuple_step, typed_dict_step
 from ivalue import (
@@ -78,13 +78,12 @@ class DataWriter(Copier):
         if isinstance(known, DictType):
             step = dict_step(cls, dict, self.key_plan(known.key), self.plan(known.value))
         elif isinstance(known, TupleType):
-            step = tuple_step(known, [*map(self.plan, known.members)], list)
+            step = tuple_step(cls, list, known, [*map(self.plan, known.members)])
         else:
-            step = list_step(list, self.plan(known.children[0]))
+            step = list_step(cls, list, self.plan(known.children[0]))
         # JSON shares nothing, so a copy is remembered only to bound the work of a deep value.
         is_flat = all(is_own_data(part) for it in known.children for part in alternatives(it))
-        is_fixed = isinstance(known, TupleType) and not known.contains(is_open_ended)
-        return step if is_flat or is_fixed else memoised(step, known)
+        return step if is_flat else memoised(step, known)
 
 
 WRITER: Final = DataWriter()

@@ -31,9 +31,20 @@ from ivalue.runtime import (
     union_of,
 )
 
-_COPY_SEQUENCE: Final = """
-def copy_sequence(value, walk):
-    {start}
+_COPY_LIST: Final = """
+def copy_list(value, walk):
+    copies = []
+    try:
+        for member in value:
+            copies.append({copy_of_member})
+    except {Error} as error:
+        raise error.within({path_step}(len(copies)))
+    {finish}
+"""
+_COPY_TUPLE: Final = """
+def copy_tuple(value, walk):
+    if len(value) != {length}:
+        raise {mismatch}({target}, value)
     copies = []
     try:
         {append_copies}
@@ -53,16 +64,6 @@ def copy_dict(value, walk):
             raise error.within({path_step}(key))
     {finish}
 """
-_FINISH: Final[dict[type, Code]] = {
-    list: code("return copies"),
-    dict: code("return copies"),
-    tuple: code(
-        "return {like}(value, copies) if isinstance(value, tuple) else tuple(copies)",
-        like=tuple_like,
-    ),
-}
-_PASS: Final = code("pass")
-_FINISH_TYPED: Final = "made = {new}({cls}); {fill}(made, copies); return made"
 
 
 class Plan(Table[type, Step]):
@@ -80,24 +81,44 @@ class Plan(Table[type, Step]):
         return self[type(value)](value, walk)
 
 
-def list_step(cls: type, members: Plan) -> Step:
-    """Makes a `cls`, which is `list`, `tuple` or a `List[T]`."""
-    finish = code(_FINISH_TYPED, new=list.__new__, cls=cls, fill=list.extend)
-    loop = code("for member in value: copies.append({it})", it=members.copy_of.of("member"))
-    finish = _FINISH.get(cls, finish)
-    return _compile(_COPY_SEQUENCE, start=_PASS, append_copies=loop, finish=finish)
+def list_step(source: type, cls: type, members: Plan) -> Step:
+    """From a sequence of the class `source`, makes a `list`, a `tuple` or a `List[T]`."""
+    copy_of_member = members.copy_of.of("member")
+    return _compile(_COPY_LIST, copy_of_member=copy_of_member, finish=_finish(source, cls))
 
 
-def tuple_step(target: TupleType, members: list[Plan], cls: type = tuple) -> Step:
-    """Makes a `cls`, which is `list`, `tuple` or a named tuple, with a plan for each member."""
+def tuple_step(source: type, cls: type, target: TupleType, members: list[Plan]) -> Step:
+    """Makes a `list`, a `tuple` or a named tuple, with a plan for each member."""
     appends = [
         code("copies.append({it})", it=plan.copy_of.of(f"value[{position}]"))
         for position, plan in enumerate(members)
     ]
-    test = f"if len(value) != {len(members)}: raise {{mismatch}}({{target}}, value)"
-    start, lines = code(test, mismatch=mismatch, target=target), join("; ", appends or [_PASS])
-    finish = _FINISH.get(cls, code("return {new}({cls}, copies)", new=tuple.__new__, cls=cls))
-    return _compile(_COPY_SEQUENCE, start=start, append_copies=lines, finish=finish)
+    return _compile(
+        _COPY_TUPLE,
+        length=code(str(len(members))),
+        mismatch=mismatch,
+        target=target,
+        append_copies=join("; ", appends or [code("pass")]),
+        finish=_finish(source, cls),
+    )
+
+
+def _finish(source: type, cls: type) -> Code:
+    """Returns a `cls` of `copies`. Where that is `tuple`, a subclass keeps its class."""
+    if cls in (list, dict):
+        return code("return copies")
+    if cls is tuple:
+        made = "tuple(copies)" if source is tuple else "{tuple_like}(value, copies)"
+        return code(f"return {made}", tuple_like=tuple_like)
+    if issubclass(cls, tuple):
+        return code("return {new}({cls}, copies)", new=tuple.__new__, cls=cls)
+    fill = list.extend if issubclass(cls, list) else dict.update
+    return code(
+        "made = {new}({cls}); {fill}(made, copies); return made",
+        new=cls.__new__,
+        cls=cls,
+        fill=fill,
+    )
 
 
 def typed_dict_step(target: TypedDictType, plan: Callable[[Type], Plan]) -> Step:
@@ -127,7 +148,6 @@ def dict_step(source: Any, cls: Any, keys: Plan, values: Plan) -> Step:
     copy_mapping = mapping_step(keys, values, partial(_new_dict, cls))
     if source.__iter__ is not dict.__iter__:  # it may keep apart keys that a dict would merge
         return copy_mapping
-    finish = code(_FINISH_TYPED, new=dict.__new__, cls=cls, fill=dict.update)
     key_fits = keys.kept.guard
     if cls is not dict and (stored_as_it_is := key_checker(cls.key_type).guard) != key_fits:
         key_fits = code("({kept} and {stored})", kept=key_fits, stored=stored_as_it_is)
@@ -136,7 +156,7 @@ def dict_step(source: Any, cls: Any, keys: Plan, values: Plan) -> Step:
         key_fits=key_fits.of("key"),
         copy_mapping=copy_mapping,
         copy_of_member=values.copy_of.of("member"),
-        finish=_FINISH.get(cls, finish),
+        finish=_finish(source, cls),
     )
 
 

@@ -57,10 +57,10 @@ class _ToTorch(Copier):
     def untyped(self, cls: Any) -> Step | None:
         members = self.plan(ANY)
         if issubclass(cls, tuple):
-            step = list_step(list, members)
+            step = list_step(cls, list, members)
             return lambda value, walk: tuple(step(value, walk))
         if issubclass(cls, list):
-            return list_step(list, members)
+            return list_step(cls, list, members)
         return dict_step(cls, dict, members, members) if issubclass(cls, dict) else None
 
 

@@ -74,10 +74,12 @@ class Device(Showable):
         def index(self) -> int | None: ...
         def __hash__(self) -> int: ...
 
+        _in_torch: Any
+
     else:
         # Each instance keeps its `__hash__` in a slot, as a C function. Since interning also
         # settles equality by identity, a dict lookup then runs no Python code.
-        __slots__ = ("__hash__", "__weakref__", "index", "type")
+        __slots__ = ("__hash__", "__weakref__", "_in_torch", "index", "type")
 
         def __setattr__(self, name: str, value: object = None) -> NoReturn:
             raise AttributeError(f"a Device is immutable; make a new one to change its {name}")
@@ -106,15 +108,18 @@ class Device(Showable):
 
     def to_torch(self) -> Any:
         """The equal `torch.device`. Raises ValueError where torch has none."""
-        return _in_torch(self)
+        if self._in_torch is None:
+            object.__setattr__(self, "_in_torch", _to_torch(self))
+        return self._in_torch
 
     @classmethod
     def __torch_function__(
         cls, function: Any, types: object, args: Any = (), kwargs: Any = None
     ) -> Any:
         """torch calls this for a call that has a Device among its arguments."""
-        keywords = {name: _for_torch(value) for name, value in (kwargs or {}).items()}
-        return function(*map(_for_torch, args), **keywords)
+        if kwargs:
+            kwargs = {name: _for_torch(value) for name, value in kwargs.items()}
+        return function(*map(_for_torch, args), **kwargs or {})
 
     def __enter__(self) -> "Device":
         """As with a `torch.device`, new tensors are made on this device until the block ends."""
@@ -154,9 +159,11 @@ def _rank(device: Device) -> tuple[int, str, int]:
 
 
 def _for_torch(argument: Any) -> Any:
-    if type(argument) in (list, tuple) and any(type(member) is Device for member in argument):
-        return type(argument)(map(_for_torch, argument))
-    return _to_torch(argument) if type(argument) is Device else argument
+    if (cls := type(argument)) is Device:
+        return argument._in_torch or argument.to_torch()
+    if cls in (list, tuple) and any(type(member) is Device for member in argument):
+        return cls(map(_for_torch, argument))
+    return argument
 
 
 def is_torch_device(cls: type) -> bool:
@@ -172,7 +179,8 @@ def _intern(type: str, index: int | None) -> Device:
         raise InvalidValueError(f"a device index runs from 0 to {MAX_INDEX}, got {show(index)}")
     code = device_hash(type_number(type), index)
     device = object.__new__(Device)
-    for name, value in (("type", type), ("index", index), ("__hash__", code.__index__)):
+    slots = {"type": type, "index": index, "__hash__": code.__index__, "_in_torch": None}
+    for name, value in slots.items():
         object.__setattr__(device, name, value)
     return _devices.add((type, index), device)
 
@@ -245,6 +253,3 @@ def _to_torch(device: Device) -> Any:
         raise InvalidValueError(
             f"this build of torch has no {device.type} devices{advice}"
         ) from error
-
-
-_in_torch: Final = lru_cache(maxsize=_CACHE_SIZE)(_to_torch)  # torch.compile warns of a cache

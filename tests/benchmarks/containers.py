@@ -4,7 +4,7 @@ import copy
 import pickle
 import random
 from datetime import date
-from typing import Any
+from typing import Any, Literal
 
 import cattrs
 import msgspec
@@ -14,9 +14,11 @@ import tvm_ffi
 from bidict import bidict
 from pydantic import TypeAdapter
 from torch.distributed.rpc.options import _to_device_map
+from typing_extensions import TypedDict
 
 from dict_runtime import Device, DeviceMap, Dict, IValue, List, Tensor, to_torch
 from tests.benchmarks.harness import SIZES, Case, alike
+from tests.support import Slot
 
 ScriptDict, ScriptList = torch._C.ScriptDict, torch._C.ScriptList
 DEVICE_TYPES = "cuda xpu hip xla mps meta hpu ve lazy ipu mtia fpga maia vulkan opencl opengl"
@@ -46,6 +48,7 @@ KEYS = {
     "bytes": (bytes, lambda n, size: word(n).encode(), "tvm-ffi"),
     "int or str": (int | str, lambda n, size: (n, word(n))[n % 2], "tvm-ffi"),
     "date, under Any,": (Any, lambda n, size: date.fromordinal(n + 1), ""),
+    "dataclass, under Any,": (Any, lambda n, size: Slot(n), ""),
     "IValue": (IValue, lambda n, size: IValue(n), ""),
 }
 TARGETS = {
@@ -120,9 +123,17 @@ def by_key_type():
                 )
 
 
+class Row(TypedDict):
+    id: int
+    name: str
+
+
 def by_value_type():
     for name, value_type, make, peers in [
         ("Optional[int]", int | None, lambda n: n if n % 3 else None, "tvm-ffi"),
+        ("str", str, lambda n: "ab"[n % 2], "tvm-ffi"),
+        ("Literal", Literal["a", "b"], lambda n: "ab"[n % 2], "tvm-ffi"),
+        ("TypedDict", Row, lambda n: {"id": n, "name": "a"}, "tvm-ffi"),
         ("Tensor", Tensor, lambda n, shared=torch.empty(1): shared, "ScriptDict"),  # noqa: B008
         ("List[int]", List[int], lambda n: List[int]([n, 1, 2]), "ScriptDict tvm-ffi"),
         ("list[int]", list[int], lambda n: [n, 1, 2], "ScriptDict tvm-ffi"),

@@ -27,7 +27,7 @@ from dict_runtime import (
     to_data,
     to_torch,
 )
-from tests.benchmarks.containers import rng, validators, word
+from tests.benchmarks.containers import Row, rng, validators, word
 from tests.benchmarks.harness import SIZES, Case
 
 # name: (the type of a record, from a dict class and a list class; the nth record)
@@ -42,6 +42,7 @@ SHAPES = {
         lambda n: {a: {b: [rng.random() for _ in range(5)] for b in "xyz"} for a in "abc"},
     ),
     "tuples": (lambda d, li: tuple[int, str, li[float]], lambda n: (n, word(n), [1.5, 2.5])),
+    "TypedDicts": (lambda d, li: Row, lambda n: {"id": n, "name": word(n)}),
 }
 
 

@@ -115,3 +115,14 @@ def test_a_device_maps_views_and_equality_read_every_spelling():
     assert m.keys() == {0, "cuda:1"}
     assert m.items() & {(0, 1)} == {(Device(0), Device(1))}
     assert [*reversed(m.values())] == [Device("cpu"), Device(1)]
+
+
+def test_objects_that_are_their_own_tokens_keep_to_the_rule_of_the_rest():
+    class Bound:
+        __self__ = "something else"
+
+    keys = [1, Fraction(1), date(2020, 1, 2), object(), Bound(), torch.half, len]
+    d = Dict[Any, int](zip(keys, range(9)))
+    assert [*map(id, d)] == [*map(id, keys)]
+    assert [d[IValue(key)] for key in keys] == [d[key] for key in keys] == [*range(7)]
+    assert (d[date(2020, 1, 2)], object() in d) == (2, False)

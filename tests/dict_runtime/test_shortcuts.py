@@ -2,6 +2,8 @@
 
 import enum
 from collections import namedtuple
+from datetime import date
+from fractions import Fraction
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -23,7 +25,7 @@ ATOMS = [
     *(None, True, 0, 1, 2**53 + 1, 2**63 - 1, 2**63, -(2**63), -(2**63) - 1),
     *(1.5, 1.0, float("nan"), 1j, complex("nan"), "a", b"a", Device(0), torch.device("cpu")),
     *(np.int8(1), np.uint64(2**63), np.float64(1), enum.IntEnum("Big", {"N": 2**63}).N),
-    *(IValue(1), TENSORS[0], TENSORS[2]),
+    *(IValue(1), TENSORS[0], TENSORS[2], date(2020, 1, 2), Fraction(1), Ellipsis),
 ]
 VALUES = [
     *ATOMS,
