@@ -220,6 +220,13 @@ def _is_instance_type(cls: type, target: Type) -> bool:
 
 def _is_open_ended(part: Type) -> bool:
     """Whether a value of this type may nest to any depth, or contain itself."""
+    if isinstance(part, TypedDictType):
+        types, _, extra = part.entries
+        return bool(extra) or any(it.contains(_may_be_anything) for it in types.values())
+    return _may_be_anything(part)
+
+
+def _may_be_anything(part: Type) -> bool:
     return part is ANY or isinstance(part, OpaqueType | TypedDictType)
 
 

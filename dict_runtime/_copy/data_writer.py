@@ -73,16 +73,18 @@ class DataWriter(Copier):
         return Plan(lambda cls: write, [STR])
 
     def _container(self, known: Type, cls: type) -> Step:
+        parts = known.children
         if isinstance(known, TypedDictType):
-            return memoised(typed_dict_step(known, self.plan), known)
-        if isinstance(known, DictType):
+            step = typed_dict_step(known, self.plan)
+            parts = (*known.entries.types.values(), known.entries.extra or STR)
+        elif isinstance(known, DictType):
             step = dict_step(cls, dict, self.key_plan(known.key), self.plan(known.value))
         elif isinstance(known, TupleType):
             step = tuple_step(cls, list, known, [*map(self.plan, known.members)])
         else:
             step = list_step(cls, list, self.plan(known.children[0]))
         # JSON shares nothing, so a copy is remembered only to bound the work of a deep value.
-        is_flat = all(is_own_data(part) for it in known.children for part in alternatives(it))
+        is_flat = all(is_own_data(part) for it in parts for part in alternatives(it))
         return step if is_flat else memoised(step, known)
 
 

@@ -10,7 +10,6 @@ from typing import Any, Final
 from dict_runtime._containers import Dict, columns, filled, key_checker, keys_would_merge
 from ivalue import Error, TupleType, Type, TypedDictType, TypeMismatchError
 from ivalue.runtime import (
-    ANY,
     UNGUARDED,
     Code,
     Step,
@@ -23,7 +22,7 @@ from ivalue.runtime import (
     each_key,
     join,
     key_check,
-    literal_keys,
+    keys_in_trial_order,
     mismatch,
     path_step,
     token,
@@ -64,6 +63,18 @@ def copy_dict(value, walk):
             raise error.within({path_step}(key))
     {finish}
 """
+_COPY_TYPED_DICT: Final = """
+def copy_typed_dict(value, walk):
+    if (copies := {{**value}}).keys() != {known}:
+        {check_keys}(value)
+    try:
+        {entries}
+    except {Error} as error:
+        raise error.within({path_step}(key))
+    return copies
+"""
+_COPY_ENTRY: Final = "if (key := {name}) in copies: member = copies[key]; copies[key] = {it}"
+_COPY_OTHERS: Final = "for key in copies.keys() - {known}: copies[key] = {it}"
 
 
 class Plan(Table[type, Step]):
@@ -124,23 +135,14 @@ def _finish(source: type, cls: type) -> Code:
 def typed_dict_step(target: TypedDictType, plan: Callable[[Type], Plan]) -> Step:
     """Makes a plain dict with the keys that `target` declares, in the order that they came."""
     types, _, extra = target.entries
-    plans, check_keys = {key: plan(type) for key, type in types.items()}, key_check(target)
-    others, literals = plan(extra or ANY), literal_keys(target)
-
-    def copy_typed_dict(mapping: Any, walk: Walk) -> object:
-        check_keys(mapping)
-        copies = {}
-        try:
-            for key in filter(mapping.__contains__, literals):
-                plans[key].run(mapping[key], walk)
-            for key, member in mapping.items():
-                copies[key] = plans.get(key, others)[type(member)](member, walk)
-        except Error as error:
-            error.within(path_step(key))
-            raise
-        return copies
-
-    return copy_typed_dict
+    lines = [
+        code(_COPY_ENTRY, name=key, it=plan(types[key]).copy_of.of("member"))
+        for key in keys_in_trial_order(target)
+    ]
+    if extra:
+        lines.append(code(_COPY_OTHERS, known={*types}, it=plan(extra).copy_of.of("copies[key]")))
+    entries = join("\n        ", lines or [code("pass")])
+    return _compile(_COPY_TYPED_DICT, known={*types}, check_keys=key_check(target), entries=entries)
 
 
 def dict_step(source: Any, cls: Any, keys: Plan, values: Plan) -> Step:

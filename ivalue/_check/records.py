@@ -32,7 +32,7 @@ def typed_dict_checker(expected: TypedDictType, checker: _Compile) -> Checker:
 
     def compile_entries() -> _Check:
         types, _, extra = expected.entries
-        checks = {key: checker(types[key]).check for key in [*literal_keys(expected), *types]}
+        checks = {key: checker(types[key]).check for key in keys_in_trial_order(expected)}
         check_keys = key_check(expected)
 
         def check_entries(value: dict[Any, Any]) -> object:
@@ -52,9 +52,10 @@ def typed_dict_checker(expected: TypedDictType, checker: _Compile) -> Checker:
     return _record(expected, dict, compile_entries)
 
 
-def literal_keys(expected: TypedDictType) -> list[str]:
-    """The entries to try first, so that a union of TypedDicts soon knows which one it has."""
-    return [key for key, type in expected.entries.types.items() if isinstance(type, LiteralType)]
+def keys_in_trial_order(expected: TypedDictType) -> list[str]:
+    """Literals come first, so that a union of TypedDicts soon knows which one it has."""
+    types = expected.entries.types
+    return sorted(types, key=lambda key: not isinstance(types[key], LiteralType))
 
 
 def key_check(expected: TypedDictType) -> Callable[[Any], None]:
