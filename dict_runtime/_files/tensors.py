@@ -1,5 +1,6 @@
 """What the names for tensors in a pickle stand for. Here a storage is a flat tensor."""
 
+import re
 from typing import Any, Final
 
 from ivalue.runtime import require
@@ -19,14 +20,16 @@ DTYPES: Final = {
     "ComplexFloat": "complex64",
     "ComplexDouble": "complex128",
 }
-_QUANTIZED: Final = {"QInt8": "int8", "QUInt8": "uint8", "QInt32": "int32"}  # as their integers
+# Other names that a storage may have. A quantized one is read as its integers.
+_OTHERS: Final = {"ComplexHalf": "complex32", "QInt8": "int8", "QUInt8": "uint8", "QInt32": "int32"}
 
 
 def find(name: str) -> object:
     """A function that builds a tensor, the dtype for a class of storage, or None."""
-    word = name.removeprefix("torch.").removesuffix("Storage")
-    if dtype := DTYPES.get(word) or _QUANTIZED.get(word):
-        return getattr(require("torch"), dtype)
+    if found := re.fullmatch(r"torch\.(\w+)Storage", name):
+        torch, word = require("torch"), found[1]
+        dtype = vars(torch).get(DTYPES.get(word) or _OTHERS.get(word) or word.lower())
+        return dtype if isinstance(dtype, torch.dtype) else None
     return _NAMES.get(name)
 
 

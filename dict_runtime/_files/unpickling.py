@@ -152,6 +152,8 @@ class Unpickler:
 
     def _storage(self, folder: str, dtype: Any, key: str, location: str, count: int) -> Any:
         """A flat tensor, of which the tensors that share the storage are views."""
+        if location == "meta":
+            return require("torch").empty(count, dtype=dtype, device=location)
         if (name := f"{folder}/{key}") not in self._storages:
             if (size := self._archive.size(name)) < count * dtype.itemsize:
                 raise ValueError(f"the record {clip(name)} is too short for its tensor")

@@ -9,6 +9,8 @@ from itertools import count
 from typing import Any, Final
 from weakref import finalize
 
+import torch
+
 from dict_runtime.script._errors import CannotRunError, malformed
 from dict_runtime.script._expressions import Expressions, Value, listed
 from dict_runtime.script._objects import Interface
@@ -143,13 +145,7 @@ class _Compiler(Expressions):
             case ast.While(ast.Name() | ast.Constant() as test, body, []):
                 self._loop(f"while {self.value(test).variable}:", body)
             case ast.With([ast.withitem(manager, target)], body):
-                self._assign(held := ast.Name(f"with{node.lineno}"), self.value(manager))
-                entered = self.method(node, self.value(held), "__enter__", [])
-                if target:
-                    self._assign(target, entered)
-                self.variables = self._block("try:", body)
-                leave = ast.Call(ast.Attribute(held, "__exit__"), [ast.Constant(None)] * 3, [])
-                self._block("finally:", [ast.Expr(leave, end_lineno=0)])
+                self._with(node, self.value(manager), target, body)
             case ast.FunctionDef(name, ast.arguments(args=[])):  # for `fork`
                 self._assign(ast.Name(name), self._body(node))
             case ast.Delete([ast.Subscript(owner, key)]):
@@ -158,6 +154,21 @@ class _Compiler(Expressions):
                 pass
             case _:
                 raise malformed(node)
+
+    def _with(
+        self, node: ast.With, manager: Value, target: ast.expr | None, body: list[ast.stmt]
+    ) -> None:
+        self._assign(held := ast.Name(f"with{node.lineno}"), manager)
+        entered = self.method(node, self.value(held), "__enter__", [])
+        if target:
+            self._assign(target, entered)
+        if ".autocast_mode." in class_of(manager.type)._name:  # whose own methods do nothing
+            casting = f"with {self.name(_autocast, 'helper')}({self.value(held).variable}):"
+            self.variables = self._block(casting, body)
+            return
+        self.variables = self._block("try:", body)
+        leave = ast.Call(ast.Attribute(held, "__exit__"), [ast.Constant(None)] * 3, [])
+        self._block("finally:", [ast.Expr(leave, end_lineno=0)])
 
     def _assign(self, target: ast.expr, value: Value) -> None:
         match target:
@@ -185,7 +196,17 @@ class _Compiler(Expressions):
     def _set(self, node: ast.expr, owner: Value, name: str, value: Value) -> None:
         if name not in getattr(class_of(owner.type), "_types", ()):
             raise malformed(node, "names no attribute of its class")
-        self.emit(f"{self.place(owner, name)} = {value.variable}")
+        if class_of(owner.type)._tables[name] == "_buffers":  # `torch.export` watches this way in
+            self.emit(
+                f"{owner.variable}.register_buffer({self.name(name, 'name')}, {value.variable})"
+            )
+        else:
+            self.emit(f"{self.place(owner, name)} = {value.variable}")
+
+
+def _autocast(saved: Any) -> object:
+    dtype = torch.ops.aten.empty([0], dtype=saved.fast_dtype, device="meta").dtype
+    return torch.autocast(saved.device, dtype, saved._enabled)
 
 
 def _unpacked(node: ast.expr, whole: Type, count: int) -> tuple[Type, ...]:

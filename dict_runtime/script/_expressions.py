@@ -168,7 +168,8 @@ class Expressions:
 
     def _is_global(self, node: ast.expr) -> bool:
         root = dotted(node).partition(".")[0]
-        return root in ("__torch__", "CONSTANTS", "torch", "ops") and root not in self.variables
+        is_an_object = root in self.variables and class_of(self.variables[root].type) is not object
+        return root in ("__torch__", "CONSTANTS", "torch", "ops") and not is_an_object
 
     def _call(
         self,
@@ -216,7 +217,9 @@ class Expressions:
         match name.split("."):
             case [builtin] if builtin in _BUILTINS:
                 return self.operator(_BUILTINS[builtin], values, names)
-            case ["torch", operator]:
+            case ["awaitable"]:
+                raise needs_cpp("an Await")
+            case ["torch", operator] | ["torch", "autograd", "backward" | "grad" as operator]:
                 return self.operator(f"aten::{operator}", values, names)
             case ["ops", library, operator]:
                 return self.operator(f"{library}::{operator}", values, names)

@@ -15,7 +15,7 @@ from dict_runtime.script._errors import CannotRunError
 from dict_runtime.script._methods import add_methods, call
 from dict_runtime.script._objects import InCpp, Interface, Module, Object
 from dict_runtime.script._operators import VERSIONS
-from dict_runtime.script._program import Function, Program
+from dict_runtime.script._program import Program
 from dict_runtime.script._values import class_of
 from ivalue import Error, InvalidValueError, Type
 
@@ -41,7 +41,10 @@ def load(
         program.constants = reader.load("constants")
         if not isinstance(model := reader.load("data"), Module):
             raise ValueError("it holds no module")
-        compile_all(program, reader.methods())
+        done: set[type] = set()
+        while fresh := [cls for cls in program.classes() if cls not in done]:  # code names more
+            done.update(fresh)
+            compile_all(program, [method for cls in fresh for method in add_methods(program, cls)])
         for name in (extras := _extra_files or {}):
             is_there = f"extra/{name}" in archive.records
             extras[name] = archive.read(f"extra/{name}") if is_there else b""
@@ -74,11 +77,9 @@ class _Reader(Unpickler):
         self._program = program
         self._depths: dict[Object, int] = {}  # of the objects that are whole
 
-    def methods(self) -> list[Function]:
-        """Those of every class that the archive names, once each class has them for Python."""
-        return [it for cls in self._program.classes() for it in add_methods(self._program, cls)]
-
     def find(self, name: str) -> object:
+        if name == "torch._utils._rebuild_sparse_tensor":  # Python's takes other arguments
+            return _sparse
         return (name.startswith("__torch__.") and self._program.cls(name)) or super().find(name)
 
     def read_tag(self, tag: str) -> Type:
@@ -131,6 +132,11 @@ class _Reader(Unpickler):
                 made.register_forward_pre_hook(partial(_hook, name))
             for name in after:
                 made.register_forward_hook(partial(_hook, name))
+
+
+def _sparse(layout: int, size: list[int], requires_grad: bool, *parts: Any) -> object:
+    make: Any = torch.sparse_coo_tensor if layout == 1 else torch.sparse_csr_tensor
+    return make(*parts[:-1], size, requires_grad=requires_grad, check_invariants=True)
 
 
 def _hook(name: str, module: Module, *arguments: object) -> Any:

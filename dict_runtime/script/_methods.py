@@ -1,25 +1,37 @@
 """An archive's methods, as Python calls them."""
 
 import inspect
-from collections.abc import Callable
+import re
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any, Final
+
+import torch
 
 from dict_runtime.script._compiler import compile_all
 from dict_runtime.script._errors import CannotRunError
+from dict_runtime.script._objects import Object
 from dict_runtime.script._program import Function, Program
 from dict_runtime.script._values import giver, taker
 from ivalue import Error, TypeMismatchError
 
 # The only names of Python's, or of torch.nn.Module's, that an archive may give a meaning.
-_OVERRIDABLE: Final = ("forward", "__len__", "__contains__", "__getitem__", "__lt__")
+_OVERRIDABLE: Final = re.compile(
+    "forward|__(len|contains|[gs]etitem|bool|str|eq|ne|[lg][te]|add|sub|mul|truediv|neg|and|or)__"
+)
 
 
 def add_methods(program: Program, cls: Any) -> list[Function]:
     """Give `cls` a Python method for each of its own, and return those."""
     methods = [method for name in cls._methods if (method := program.method(cls, name))]
     for name, method in zip(cls._methods, methods):
-        if name in _OVERRIDABLE or not (name.startswith("__") or hasattr(cls.__base__, name)):
-            setattr(cls, name, _python_method(name, _signature(program, method)))
+        getter = re.fullmatch("__(.+)_getter", name)
+        public = getter[1] if getter else name
+        if _OVERRIDABLE.fullmatch(name) or not (
+            public.startswith("__") or hasattr(cls.__base__, public)
+        ):
+            function = _python_method(name, _signature(program, method))
+            setattr(cls, public, property(function) if getter else function)
     return methods
 
 
@@ -76,6 +88,31 @@ def _entry(program: Program, cls: type, name: str) -> Callable[[Any, tuple[objec
         except Error as error:
             error.within(f"{cls.__name__}.{name}: argument {parameters[len(values)]}", ": ")
             raise
+        if torch.compiler.is_exporting():
+            return give(_run_for_export(method, owner, values))
         return give(method.run(owner, *values))
 
     return enter
+
+
+def _run_for_export(method: Function, owner: Any, values: list[object]) -> object:
+    """An exported program keeps state only in buffers. torch would warn, but cannot see ours."""
+    before = dict(_state(owner, "self"))
+    result = method.run(owner, *values)
+    if changed := [path for path, it in _state(owner, "self") if before.get(path, ...) is not it]:
+        warnings.warn(
+            f"the exported program will not keep {', '.join(changed[:5])} from call to call; "
+            "export a method or a submodule that takes its state as an argument",
+            stacklevel=2,
+        )
+    return result
+
+
+def _state(value: Any, path: str) -> Iterator[tuple[str, object]]:
+    if isinstance(value, Object):
+        value = value._attributes | vars(value).get("_modules", {})
+    if not isinstance(value, dict | list):
+        yield path, value
+        return
+    for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from _state(member, f"{path}.{key}")

@@ -4,7 +4,7 @@ A class knows only its declarations. The code and the constants hang from each i
 are freed with the model, whatever caches of types remember the class.
 """
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import torch
 
@@ -29,6 +29,11 @@ class Object:
     def __init__(self, program: "Program") -> None:
         super().__init__()
         vars(self).update(_program=program, _attributes={})
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **{it: vars(self)[it].copy() for it in self._tables.values()})
+        return twin
 
     def __getattr__(self, name: str) -> Any:
         if name in (held := vars(self).get(self._tables.get(name, ""), ())):

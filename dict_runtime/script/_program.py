@@ -152,12 +152,13 @@ class Program:
 
     def copy_of(self, value: object, cls: Any) -> object:
         """An instance of `cls`, for one of the Python class that it was scripted from."""
-        if not issubclass(cls, Object) or issubclass(cls, Module | InCpp):
+        source = type(value).__module__.replace("__main__", "").strip(".")
+        name = re.sub(r"___torch_mangle_\d+\.", "", getattr(cls, "_name", ""))
+        is_its_source = name == ".".join(filter(None, ["__torch__", source, type(value).__name__]))
+        if cls.__base__ is not Object or not is_its_source or source == "builtins":
             return value
-        made = cls(self)
-        made._attributes |= {
-            it: taken(getattr(value, it), cls._types[it], self) for it in cls._types
-        }
+        held, made = getattr(value, "__dict__", {}), cls(self)  # and never what its class holds
+        made._attributes |= {it: taken(held.get(it), cls._types[it], self) for it in cls._types}
         return made
 
     def _read_file_of(self, name: str) -> None:

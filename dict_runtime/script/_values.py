@@ -93,11 +93,12 @@ def _number_of(value: Any) -> int:
     """torch's number for a dtype, a layout or a memory format, which its operators take as well."""
     if isinstance(value, torch.dtype):
         return int(torch.ops.prim.dtype(torch.empty(0, dtype=value, device="meta")))
-    names = ["strided", "sparse_coo", "sparse_csr"] if isinstance(value, torch.layout) else _FORMATS
-    return names.index(str(value).removeprefix("torch."))
+    names = _LAYOUTS if isinstance(value, torch.layout) else _FORMATS
+    return names.split().index(str(value).removeprefix("torch."))
 
 
-_FORMATS: Final = ["contiguous_format", "preserve_format", "channels_last", "channels_last_3d"]
+_LAYOUTS: Final = "strided sparse_coo sparse_csr _mkldnn sparse_csc sparse_bsr sparse_bsc jagged"
+_FORMATS: Final = "contiguous_format preserve_format channels_last channels_last_3d"
 _SCALARS: Final[dict[Type, Callable[[Any], object]]] = {
     INT: lambda value: int(operator.index(value)),
     FLOAT: float,

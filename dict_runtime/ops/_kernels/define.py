@@ -10,7 +10,9 @@ from ivalue.runtime import Code, code
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-_BUILTIN: Final = re.compile(r"(?<![.{])\b(?:abs|bool|dict|float|int|len|list|max|min|range|sum)\b")
+_BUILTIN: Final = re.compile(
+    r"(?<![.{])\b(?:abs|bool|dict|float|int|len|list|max|min|range|sum|type)\b"
+)
 
 
 class Definition(NamedTuple):

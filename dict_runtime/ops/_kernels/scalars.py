@@ -45,8 +45,8 @@ def _power(a: float, b: float) -> float:
 
 
 def _on_ints(text: str, schema: str) -> None:
-    """An int that fits in 64 bits needs no call. Python compares those of 30 bits soonest."""
-    fits = f"-{2**30 - 1} < (_op_result := {text}) < {2**30 - 1} or _op_result.bit_length() < 64"
+    """An int that fits needs no call. Nor does a size that `torch.export` has left open."""
+    fits = f"type(_op_result := {text}) is not int or _op_result.bit_length() < 64"
     expression(f"_op_result if {fits} else {{wrap}}(_op_result)", schema, wrap=wrap)
 
 

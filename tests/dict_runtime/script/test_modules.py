@@ -268,3 +268,66 @@ def test_silero_vad_over_a_stream():
     assert repr(models[0].sample_rates) == "List[int]([8000, 16000])"
     with pytest.raises(ValueError, match=r"Supported sampling rates: \[8000, 16000\]"):
         models[0](audio[:512], 44100)
+
+
+class Stateful(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(2))
+        self.last = torch.zeros(2)
+
+    def forward(self, x, remember: bool = False):
+        self.total = self.total + x.sum(0)
+        if remember:
+            self.last = x
+        return (x + self.total).view(x.size(0) * 2, -1)
+
+
+def test_an_export_keeps_a_buffers_state_and_an_open_size_and_says_what_it_cannot_keep():
+    model, x = script.load(io.BytesIO(archive(torch.jit.script(Stateful())))), torch.ones(3, 2)
+    exported = torch.export.export(model, (x,), dynamic_shapes=({0: torch.export.Dim("b")},))
+    program, original = exported.module(), Stateful()
+    for size in (2, 5):
+        assert torch.equal(program(torch.ones(size, 2)), original(torch.ones(size, 2)))
+    with pytest.warns(UserWarning, match=r"will not keep self\.last from call to call"):
+        torch.export.export(model, (x, True))
+
+
+class Odd(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(2))
+        self.narrow = torch.ones(2).to(torch.float8_e4m3fn), torch.ones(1, dtype=torch.uint16)
+        self.sparse = torch.eye(2).to_sparse(), torch.eye(2).to_sparse_csr()
+        self.nowhere = torch.ones(3, device="meta")
+
+    def forward(self, x):
+        (x * self.weight).sum().backward()
+        dense = self.sparse[0].to_dense(), self.sparse[1].to_dense()
+        return self.weight.grad, self.narrow[0].float(), self.narrow[1], dense, self.nowhere.shape
+
+    @torch.jit.export
+    def cast(self, x):
+        with torch.autocast("cpu", dtype=torch.bfloat16):
+            return torch.mm(x, x)
+
+    @torch.jit.export
+    def bump(self, counter: features.Counter):
+        counter.count += 1
+        return counter
+
+
+def test_odd_tensors_autograd_autocast_and_objects():
+    ours, theirs = both(archive(torch.jit.script(Odd())))
+    assert_same([ours, theirs], lambda model: model(X))
+    assert shown(ours.cast(torch.eye(2) / 3)) == shown(Odd().cast(torch.eye(2) / 3))
+    small, large = ours.bump(features.Counter(1)), ours.bump(features.Counter(5))
+    assert (small.twice, small < large, ours.bump(small) is small) == (4, True, True)
+    with pytest.raises(TypeError, match="expected Counter"):
+        ours.bump(type("Counter", (), {"count": 1})())
+
+
+def test_a_shallow_copy_has_attributes_of_its_own(data):
+    model = script.load(io.BytesIO(data))
+    copy.copy(model).last = 9.0
+    assert model.last == 0.5
