@@ -3,7 +3,7 @@
 from typing import Any
 
 from dict_runtime._containers import Dict
-from dict_runtime._moving.shapes import SHAPES, TENSOR, WEAK, is_inert
+from dict_runtime._moving.shapes import REFERENCE, SHAPES, TENSOR, is_inert
 from dict_runtime._moving.walk import Search, steps
 from ivalue import Device
 from ivalue.runtime import MAX_DEPTH, too_deep
@@ -22,7 +22,7 @@ def devices_of(value: object, /) -> Dict[str, Device]:
         if shape is TENSOR:
             # A long key is cut short in a path, and an object shows only its class.
             found[f"{path} #{len(found)}" if path in found else path] = Device(part.device)
-        elif not shape or shape is WEAK or id(part) in seen or is_inert(part):
+        elif not shape or shape is REFERENCE or id(part) in seen or is_inert(part):
             pass
         elif depth < MAX_DEPTH:
             seen[id(part)], attributes = part, shape.attributes(part)

@@ -4,14 +4,15 @@ import weakref
 from contextlib import suppress
 from itertools import islice
 from operator import is_
+from types import MethodType
 from typing import Any, Final, TypeVar, overload
 
 from dict_runtime._containers import Entries, Written, bare, same_kind
 from dict_runtime._moving.moves import Moves
-from dict_runtime._moving.shapes import MANY, SHAPES, TENSOR, WEAK, Shape, is_inert
+from dict_runtime._moving.shapes import MANY, REFERENCE, SHAPES, TENSOR, Shape, is_inert
 from dict_runtime._moving.walk import Search, steps
 from ivalue import Device, DeviceLike, Error, InvalidValueError, TypeMismatchError
-from ivalue.runtime import MAX_DEPTH, Table, path_step, too_deep
+from ivalue.runtime import MAX_DEPTH, Table, is_torch_device, path_step, too_deep
 
 T = TypeVar("T")
 
@@ -42,6 +43,7 @@ class _Mover:
     """One call of `remap`. Each step takes a value and its depth, and gives what replaces it."""
 
     _search: Search | None = None
+    _record: Any = None  # the device of the innermost open object that records one
 
     def __init__(self, moves: Moves, non_blocking: bool) -> None:
         self.moves, self.target, self.non_blocking = moves, moves.only_target, non_blocking
@@ -60,7 +62,7 @@ class _Mover:
             first = self.by_address[address][0]
             self.by_address[_view(first)] = self.by_address[address]
             if known := self.by_address.get(address := _view(tensor)):
-                return known[1]
+                return tensor if known[1] is known[0] else known[1]
         moved = tensor.to(target, non_blocking=True) if self.non_blocking else tensor.to(target)
         self.by_address[address] = tensor, moved
         return moved
@@ -73,6 +75,12 @@ class _Mover:
         attributes = shape.attributes(value)
         parts, moved = [*shape.contents(value), *attributes.values()], []
         self.results[id(parts)] = parts  # holding them keeps their ids from being used again
+        # A part with no tensors of its own still follows a whole that is on the same device.
+        record, outer_record = attributes.get("_device"), self._record
+        self._record = record if is_torch_device(type(record)) else outer_record
+        follows = (
+            is_torch_device(type(record)) and record == outer_record and self._would_move(record)
+        )
         try:
             for part in parts:
                 step = _STEPS[type(part)]
@@ -80,8 +88,9 @@ class _Mover:
         except Error as error:
             error.within(next(islice(steps(shape, value, attributes), len(moved), None)))
             raise
+        self._record = outer_record
         twin, count = self.blanks.get(id(value)), len(parts) - len(attributes)
-        if twin is None and all(map(is_, moved, parts)):
+        if twin is None and not follows and all(map(is_, moved, parts)):
             self.results[id(value)] = value
             return value
         twin = shape.with_contents(
@@ -144,11 +153,14 @@ class _Mover:
         blank.__init__(twin)
         return blank
 
-    def weak(self, reference: Any, depth: int) -> Any:
-        """A part's way back to its owner must lead to the owner's twin."""
-        owner = reference()
+    def reference(self, reference: Any, depth: int) -> Any:
+        """A weak reference or a bound method that leads back to its owner must lead to the twin."""
+        is_method = type(reference) is MethodType
+        owner = reference.__self__ if is_method else reference()
         twin = self._without_a_walk(owner, 0) if id(owner) in self.results else owner
-        return reference if twin is owner else weakref.ref(twin)
+        if twin is owner:
+            return reference
+        return MethodType(reference.__func__, twin) if is_method else weakref.ref(twin)
 
     def _without_a_walk(self, value: Any, depth: int) -> Any:
         """For a value that we have met before, or that we cannot or need not walk."""
@@ -180,7 +192,7 @@ class _Mover:
             for tensor, moved in reversed(self.by_address.values()):
                 if was in (bare(Device(tensor.device)), Device(tensor.device.type)):
                     return same_kind(record, Device(moved.device))
-        return record
+        return (self.moves[record] or record) if is_torch_device(type(record)) else record
 
 
 def _view(tensor: Any) -> object:
@@ -194,8 +206,8 @@ def _view(tensor: Any) -> object:
 
 def _step_for(cls: type) -> Any:
     shape: Shape | None = SHAPES[cls]
-    if shape is TENSOR or shape is WEAK:
-        return _Mover.tensor if shape is TENSOR else _Mover.weak
+    if shape is TENSOR or shape is REFERENCE:
+        return _Mover.tensor if shape is TENSOR else _Mover.reference
     if cls in (dict, list, tuple):
         return _Mover.plain_dict if cls is dict else _Mover.plain_sequence
     return shape and _Mover.by_shape

@@ -21,7 +21,7 @@ from ivalue.runtime import Table, derives_from, is_written_in_python, path_step
 
 # Code, and what only refers to the state of the whole process.
 _NOT_LOOKED_INTO: Final = (
-    *(type, types.ModuleType, types.FunctionType, types.MethodType, types.BuiltinFunctionType),
+    *(type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType),
     *(types.CodeType, types.FrameType, types.TracebackType, Type, Device),
 )
 _SCALARS: Final = (types.NoneType, bool, int, float, complex, str, bytes, bytearray, range)
@@ -34,6 +34,7 @@ class Shape:
     def __init__(self, cls: type, builtin: Any = object) -> None:
         self.cls, self.builtin = cls, builtin
         self.has_dict = bool(cls.__dictoffset__)
+        self.has_own_copy = hasattr(cls, "__copy__") and builtin is object
         self.skipped = getattr(cls, "_cache_names", ()) if issubclass(cls, Container) else ()
         self.slots = {
             name: slot
@@ -74,7 +75,11 @@ class Shape:
     def set_attributes(self, twin: Any, value: Any, attributes: dict[str, Any]) -> None:
         if self.has_dict and object.__getattribute__(value, "__dict__") is value:
             object.__setattr__(twin, "__dict__", twin)
+        before = self.attributes(value) if self.has_own_copy else {}
         for name, attribute in attributes.items():
+            # A class that has a `__copy__` keeps tables which even a shallow copy must not share.
+            if type(attribute) in (dict, list, set) and attribute is before.get(name):
+                attribute = attribute.copy()
             if name in self.slots:
                 self.slots[name].__set__(twin, attribute)
             else:
@@ -89,7 +94,7 @@ class _Collection(Shape):
 
     def with_contents(self, blank: Any, value: Any, contents: list[Any]) -> Any:
         self.builtin.__init__(blank, contents, *[value.maxlen] if self.builtin is deque else [])
-        return blank
+        return _whole(blank, contents)
 
 
 class _Frozen(_Collection):
@@ -100,8 +105,8 @@ class _Frozen(_Collection):
 
     def with_contents(self, blank: None, value: Any, contents: list[Any]) -> Any:
         if is_written_in_python(self.cls):
-            return self.builtin.__new__(self.cls, contents)
-        return self.cls(contents)  # such as the result of `topk`
+            return _whole(self.builtin.__new__(self.cls, contents), contents)
+        return _whole(self.cls(contents), contents)  # such as the result of `topk`
 
 
 class _Dict(Shape):
@@ -127,9 +132,14 @@ class _Dict(Shape):
         store = self.builtin.__setitem__ if is_written_in_python(self.cls) else operator.setitem
         for key, member in zip(keys, values):
             store(blank, key, member)
-        if dict.__len__(blank) < len(keys):
-            raise keys_would_merge(keys, keys)
-        return blank
+        return _whole(blank, keys)
+
+
+def _whole(twin: Any, members: list[Any]) -> Any:
+    """Tied tensors move as one, so a set or a dict's keys could lose one of them."""
+    if isinstance(twin, dict | set | frozenset) and len({*members}) < len(members):
+        raise keys_would_merge(members, members)
+    return twin
 
 
 class _Native(Shape):
@@ -142,7 +152,7 @@ class _Native(Shape):
 
     def contents(self, value: Any) -> Collection[Any]:
         if derives_from(self.cls, "numpy", "ndarray"):
-            return [*value.flat] if value.dtype == object else ()
+            return value.ravel().tolist() if value.dtype.hasobject else ()
         if derives_from(self.cls, "torch._C", "ScriptDict"):
             return [*chain.from_iterable(value.items())]
         return (
@@ -194,7 +204,7 @@ class _PackedSequence(_Frozen):
 
 
 TENSOR: Final = Shape(object)
-WEAK: Final = Shape(object)  # holds nothing, but must follow its object into the copy
+REFERENCE: Final = Shape(object)  # is not looked into, but follows its object into the copy
 
 _BY_BUILTIN: Final[dict[type, Callable[[type, Any], Shape]]] = {
     **dict.fromkeys([object, types.SimpleNamespace], Shape),
@@ -218,8 +228,10 @@ def _shape_of(cls: type) -> Shape | None:
         return _Module(cls)
     if derives_from(cls, "torch.nn.utils.rnn", "PackedSequence"):
         return _PackedSequence(cls, tuple)
-    if cls is weakref.ref or cls is types.MappingProxyType:
-        return WEAK if cls is weakref.ref else _Proxy(cls)
+    if cls is weakref.ref or cls is types.MethodType:
+        return REFERENCE
+    if cls is types.MappingProxyType:
+        return _Proxy(cls)
     natives = [
         base for base in cls.__mro__ if not is_written_in_python(base) and base is not Generic
     ]

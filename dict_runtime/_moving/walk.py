@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from dict_runtime._moving.shapes import SHAPES, TENSOR, WEAK, Shape, is_inert
+from dict_runtime._moving.shapes import REFERENCE, SHAPES, TENSOR, Shape, is_inert
 
 
 def steps(shape: Shape, value: object, attributes: dict[str, Any]) -> Iterator[str]:
@@ -32,7 +32,7 @@ class Search:
                     return True
             elif (
                 shape
-                and shape is not WEAK
+                and shape is not REFERENCE
                 and id(part) not in seen
                 and id(part) not in self._barren
             ):

@@ -312,3 +312,31 @@ def test_generated_values_move_as_torchs_own_map_moves_them():
         expected = tree_map_only(torch.Tensor, lambda it: it.to("meta"), copy.deepcopy(plain))
         assert repr(remap(plain, "meta")) == repr(remap(other, "meta")) == repr(expected), seed
         assert devices_of(plain) == devices_of(other), seed
+
+
+def test_a_write_to_the_copy_does_not_reach_the_originals_own_tables():
+    class Private(Model, frozen=False):
+        n: int = 0
+        _note: int = 0
+
+    model, table = Private(x=X), collections.UserDict(a=1)
+    table.x = X
+    twin, twin_table = remap([model, table], "meta")
+    twin.n = twin._note = twin_table["b"] = 7
+    assert (model._note, model.model_fields_set, table) == (0, {"x"}, {"a": 1})
+
+
+def test_tensors_that_share_memory_and_stay_are_not_merged():
+    tied = [X, X.detach()]
+    assert remap(tied, "cpu") is tied
+    with pytest.raises(ValueError, match="would become one"):
+        remap({*tied}, "meta")
+
+
+def test_a_bound_method_and_an_empty_part_follow_their_owner():
+    owner = Store(Plain, torch.device("cpu"))
+    owner.look, owner.part = types.MethodType(lambda self: self.x, owner), Plain(None)
+    owner.part._device = owner._device
+    twin = remap(owner, "meta")
+    assert (twin.look().is_meta, twin.part._device.type) == (True, "meta")
+    assert remap(owner.part, "meta") is owner.part
