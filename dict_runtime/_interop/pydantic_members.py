@@ -27,21 +27,22 @@ from ivalue import (
     VariadicTupleType,
     as_type,
 )
-from ivalue.runtime import NONE, describe, holds, require
+from ivalue.runtime import NONE, derives_from, describe, holds, require
 
 _SIMPLE: Final = {as_type(it): it for it in (None, bool, int, float, complex, str, Device, Any)}
+_TWINS: Final[dict[Type, Any]] = {}  # which may name themselves, so each is made only once
 
 
 def schemas() -> Any:
     return require("pydantic_core").core_schema
 
 
-def as_value_error(function: Callable[[Any], object]) -> Callable[[Any], object]:
+def as_value_error(function: Callable[..., object]) -> Callable[..., object]:
     """pydantic reports a ValueError at its field, but lets a TypeError through."""
 
-    def validate(value: object) -> object:
+    def validate(*arguments: object) -> object:
         try:
-            return function(value)
+            return function(*arguments)
         except Error as error:
             raise ValueError(str(error)) from None
 
@@ -49,12 +50,11 @@ def as_value_error(function: Callable[[Any], object]) -> Callable[[Any], object]
     return validate
 
 
-def annotation_for(type: Type, handler: Any, twins: dict[Type, Any] | None = None) -> Any:
+def annotation_for(type: Type, handler: Any) -> Any:
     """An annotation that pydantic can read, and whose values are of `type`."""
-    twins = {} if twins is None else twins
     if isinstance(type, ListType | DictType) and not type.plain:
         return List.of(type.element) if isinstance(type, ListType) else Dict.of(*type.children)
-    parts = tuple(annotation_for(child, handler, twins) for child in type.children)
+    parts = tuple(annotation_for(child, handler) for child in type.children)
     match type:
         case ListType() | DictType():
             return GenericAlias(list if isinstance(type, ListType) else dict, parts)
@@ -62,14 +62,14 @@ def annotation_for(type: Type, handler: Any, twins: dict[Type, Any] | None = Non
             return GenericAlias(tuple, parts)
         case VariadicTupleType():
             return GenericAlias(tuple, (*parts, ...))
-        case UnionType(members) if len({*members} - {NONE}) > 1 and {*members} - _SIMPLE.keys():
+        case UnionType() if _needs_our_help(type):
             return Annotated[Union[parts], _KeepingItsMember(type)]  # noqa: UP007
         case UnionType():
             return Union[parts]  # noqa: UP007
         case LiteralType(values) if not any(isinstance(value, Enum) for value in values):
             return Literal[values]
         case TypedDictType(cls) if cls.__class__.__module__ == "typing":
-            return twins.get(type) or _twin(type, handler, twins)
+            return _TWINS.get(type) or _twin(type, handler)
         case TypedDictType(cls):
             return cls[parts] if parts else cls  # type: ignore[index]
         case OpaqueType(cls) if parts:
@@ -77,6 +77,21 @@ def annotation_for(type: Type, handler: Any, twins: dict[Type, Any] | None = Non
         case OpaqueType(cls) if _is_known(cls, handler):
             return cls
     return _SIMPLE[type] if type in _SIMPLE else Annotated[Any, _ReadByUs(type)]
+
+
+def _needs_our_help(union: UnionType) -> bool:
+    """Whether pydantic might move a value between members, and we may put it back. We may not if
+    a member has a class that it could mean to make, such as SecretStr."""
+
+    def is_theirs(part: Type) -> bool:
+        return isinstance(part, OpaqueType) and not _is_ours_to_read(part.cls)
+
+    members = {*union.members} - {NONE}
+    return len(members) > 1 and bool(members - _SIMPLE.keys()) and not union.contains(is_theirs)
+
+
+def _is_ours_to_read(cls: type) -> bool:
+    return issubclass(cls, Enum | tuple | Dict | List) or derives_from(cls, "numpy", "generic")
 
 
 def _is_known(cls: type, handler: Any) -> bool:
@@ -87,16 +102,16 @@ def _is_known(cls: type, handler: Any) -> bool:
     return False
 
 
-def _twin(record: TypedDictType, handler: Any, twins: dict[Type, Any]) -> Any:
+def _twin(record: TypedDictType, handler: Any) -> Any:
     """The same TypedDict from typing_extensions, the only kind that pydantic takes on 3.11."""
     (types, required, _), cls = record.entries, record.cls
     make: Any = typing_extensions.TypedDict
     blanks = {key: Any if key in required else NotRequired[Any] for key in types}
-    twin = twins[record] = make(cls.__name__, blanks)
+    twin = _TWINS[record] = make(cls.__name__, blanks)
     twin.__doc__, twin.__pydantic_config__ = cls.__doc__, getattr(cls, "__pydantic_config__", None)
     hints = typing.get_type_hints(cls, localns={cls.__name__: twin}, include_extras=True)
     for key, type in types.items():
-        hint = hints[key] if has_constraints(hints[key]) else annotation_for(type, handler, twins)
+        hint = hints[key] if has_constraints(hints[key]) else annotation_for(type, handler)
         twin.__annotations__[key] = hint
     return twin
 
@@ -144,7 +159,7 @@ def leaf_serialization(type: Type) -> Any:
 
 def key_schema(key_type: Type, theirs: Any) -> Any:
     """In JSON, a key that pydantic could not read back, such as a tuple, goes as in `to_data`."""
-    is_their_class = isinstance(key_type, OpaqueType) and not issubclass(key_type.cls, Enum | tuple)
+    is_their_class = isinstance(key_type, OpaqueType) and not _is_ours_to_read(key_type.cls)
     if is_their_class or (key_type in _SIMPLE and key_type is not NONE):
         return theirs
     core, holder = schemas(), Dict.of(key_type, NONE)

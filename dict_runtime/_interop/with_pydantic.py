@@ -4,12 +4,22 @@ A container's schema is that of the plain `dict` or `list`, with one step after 
 typed one. So pydantic validates and dumps the members, under all of the model's settings.
 """
 
+from collections.abc import Callable
 from enum import Enum
 from functools import cache
 from types import MappingProxyType
 from typing import Any, get_args, get_origin
 
-from dict_runtime._containers import Container, DeviceMap, Dict, columns, filled, written_parameters
+from dict_runtime._containers import (
+    Container,
+    DeviceMap,
+    Dict,
+    blank_like,
+    columns,
+    filled,
+    has_constraints,
+    written_parameters,
+)
 from dict_runtime._copy import convert, plain_dict
 from dict_runtime._interop.pydantic_members import (
     annotation_for,
@@ -56,24 +66,31 @@ def _container_schema(cls: Any, annotation: Any, handler: Any) -> Any:
     if cls._ivalue_type is None and get_origin(annotation):
         cls = _class_for(annotation)
     if cls._ivalue_type is None:  # it has no subscript, so the contents say
-        infer, plain = as_value_error(convert), handler.generate_schema(dict if is_dict else list)
-        return _from_plain(core.no_info_after_validator_function(infer, plain), cls)
+        return _with_a_look_first(cls, handler.generate_schema(dict if is_dict else list), convert)
     _require_enum_members(cls, handler)
     types = cls._ivalue_type.children
-    written = written_parameters(annotation) or [annotation_for(it, handler) for it in types]
+    as_written = written_parameters(annotation)
+    written = as_written or [annotation_for(it, handler) for it in types]
     members = [*map(handler.generate_schema, written)]
     if issubclass(cls, DeviceMap):  # which must see both of two spellings of one source
         inner = core.dict_schema(core.any_schema(), members[1])
     elif is_dict:
-        inner = core.dict_schema(key_schema(types[0], members[0]), members[1])
+        is_theirs = as_written and has_constraints(as_written[0])
+        keys = members[0] if is_theirs else key_schema(types[0], members[0])
+        inner = core.dict_schema(keys, members[1])
     else:
         inner = core.list_schema(members[0])
 
     def make(plain: Any) -> object:
-        return filled(cls(), *columns(plain)) if is_dict else filled(cls(), plain)
+        return _filled(cls(), plain)
 
-    typed = core.no_info_after_validator_function(as_value_error(make), inner)
-    return typed if cls._is_ours and not _stores_tokens(cls) else _from_plain(typed, cls)
+    if cls._is_ours and not _stores_tokens(cls):
+        return core.no_info_after_validator_function(as_value_error(make), inner)
+    return _with_a_look_first(cls, inner, make)
+
+
+def _filled(blank: Any, plain: Any) -> object:
+    return filled(blank, *columns(plain)) if isinstance(plain, dict) else filled(blank, plain)
 
 
 def _class_for(alias: Any) -> Any:
@@ -85,25 +102,29 @@ def _class_for(alias: Any) -> Any:
     return get_origin(alias)[tuple(map(as_type, get_args(alias)))]
 
 
-def _from_plain(typed: Any, cls: Any) -> Any:
-    """`typed`, for a class that has more to it than pydantic would see in its storage."""
+def _with_a_look_first(cls: Any, inner: Any, make: Callable[[Any], object]) -> Any:
+    """The schema of a class that has more to it than pydantic would see in its storage."""
     core = schemas()
 
-    def prepare(value: Any) -> object:
+    def from_python(value: Any, validate: Callable[[object], object]) -> object:
         plain = _without_tokens(value)
-        if isinstance(value, Container) and not (value._is_ours or isinstance(value, cls)):
+        if isinstance(value, cls):  # which keeps its class and its attributes
+            return _filled(blank_like(value), validate(plain))
+        if isinstance(value, Container) and not value._is_ours:
             # These match only loosely, so that a union leaves another subclass to its own member.
-            return tuple(plain) if isinstance(plain, list) else MappingProxyType(plain)
-        return plain
+            plain = tuple(plain) if isinstance(plain, list) else MappingProxyType(plain)
+        return make(validate(plain))
 
-    def variant(schema: Any) -> Any:
+    def variant(plain: Any) -> Any:
         # A step before the schema would turn JSON into Python, where a strict date is no string.
-        in_python = core.no_info_before_validator_function(as_value_error(prepare), schema)
-        return core.json_or_python_schema(schema, in_python)
+        return core.json_or_python_schema(
+            core.no_info_after_validator_function(as_value_error(make), plain),
+            core.no_info_wrap_validator_function(as_value_error(from_python), plain),
+        )
 
-    strict = typed | {"schema": typed["schema"] | {"strict": True}}
-    dump = core.wrap_serializer_function_ser_schema(_dump_without_tokens, schema=typed["schema"])
-    return core.lax_or_strict_schema(variant(typed), variant(strict), serialization=dump)
+    dump = core.wrap_serializer_function_ser_schema(_dump_without_tokens, schema=inner)
+    lax, strict = variant(inner), variant(inner | {"strict": True})
+    return core.lax_or_strict_schema(lax, strict, serialization=dump)
 
 
 class _Probe(Enum):

@@ -11,7 +11,9 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    PlainSerializer,
     PositiveInt,
+    SecretStr,
     TypeAdapter,
     ValidationError,
     create_model,
@@ -296,3 +298,29 @@ def test_a_typed_dict_from_typing():
 def test_what_cannot_be_honoured_is_refused_when_the_model_is_defined():
     with pytest.raises(TypeError, match="use_enum_values would put bare values in a List"):
         create_model("Holder", __config__={"use_enum_values": True}, field=(List[Colour], ...))
+
+
+def test_a_secret_stays_one_in_a_union_and_in_a_key():
+    hidden = Annotated[str, PlainSerializer(lambda text: "***")]
+    for annotation, value in [
+        (List[SecretStr | str], ["pw"]),
+        (Dict[hidden | int, int], {"pw": 1}),
+    ]:
+        adapter = TypeAdapter(annotation)
+        assert b"***" in adapter.dump_json(adapter.validate_python(value))
+
+
+class Owned(Dict[str, int]):
+    def __init__(self, owner):
+        self.owner = owner
+
+
+class Branch(typing.TypedDict):
+    kids: List["Branch"]
+
+
+def test_an_instance_keeps_its_class_and_its_attributes():
+    assert TypeAdapter(Owned).validate_python(Owned("ann")).owner == "ann"
+    assert type(TypeAdapter(Dict).validate_python(DeviceMap({0: 1}))) is DeviceMap
+    [branch] = TypeAdapter(List[Branch]).validate_json('[{"kids": [{"kids": []}]}]')
+    assert type(branch["kids"]) is List[Branch]
