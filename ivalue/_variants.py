@@ -124,6 +124,14 @@ def builtin_scalar(payload: Any) -> Any:
     return str.__str__(payload) if isinstance(payload, str) else payload
 
 
+def has_own_width(cls: type) -> bool:
+    """Whether this is a class of NumPy's numbers that Python's int, float or complex is unlike."""
+    same = any(
+        derives_from(cls, "numpy", it) for it in ("int64", "longlong", "float64", "complex128")
+    )
+    return derives_from(cls, "numpy", "number") and not same
+
+
 def int64(value: int) -> int:
     if not -(2**63) <= value < 2**63:
         raise InvalidValueError(f"the int {show(value)} does not fit in 64 bits")

@@ -5,7 +5,7 @@ These names serve dict_runtime. They are not part of the documented interface, a
 
 from ivalue._check.checker import UNGUARDED, Checker
 from ivalue._check.mismatch import mismatch, most_telling
-from ivalue._check.records import key_check, keys_in_trial_order
+from ivalue._check.records import key_check, keys_in_trial_order, reachable
 from ivalue._check.rules import checker, holds, tuple_checker, tuple_like, union_checker
 from ivalue._device.device import MAX_TORCH_INDEX, is_integer, is_torch_device
 from ivalue._device.spelling import MAX_INDEX
@@ -62,7 +62,7 @@ __all__ = [  # noqa: RUF022
     "compares_as", "hashes_by_identity", "DLPACK_CPU", "MAX_INDEX", "MAX_TORCH_INDEX",
     # Checking
     "UNGUARDED", "Checker", "checker", "tuple_checker", "union_checker",
-    "holds", "key_check", "keys_in_trial_order", "instance_of",
+    "holds", "key_check", "keys_in_trial_order", "reachable", "instance_of",
     "Code", "code", "compile_function", "join", "named",
     # Walking nested values
     "MAX_DEPTH", "Step", "Walk", "each", "each_key", "level", "once", "too_deep",

@@ -7,6 +7,7 @@ function from such a value to its copy. A container's step calls the steps of it
 import copy
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache, partial
 from operator import is_
 from typing import Any
@@ -24,6 +25,7 @@ from dict_runtime._copy.unions import union_step
 from ivalue import (
     DictType,
     Error,
+    InvalidValueError,
     ListType,
     OpaqueType,
     TupleType,
@@ -40,9 +42,12 @@ from ivalue.runtime import (
     Walk,
     alternatives,
     checker,
+    classify_class,
+    derives_from,
     level,
     nearest_member,
     once,
+    require,
     show,
 )
 
@@ -69,6 +74,9 @@ class Copier:
 
     def leaf(self, target: Type, cls: type) -> Step:
         """The step for a value that is not a container, or not one that `target` takes."""
+        wanted = target.cls if isinstance(target, OpaqueType) else object
+        if derives_from(wanted, "numpy", "generic") and cls in (bool, int, float, complex, str):
+            return lambda number, walk: _numpy_scalar(wanted, number)
         check = checker(target).full_check
         return lambda value, walk: check(value)
 
@@ -234,3 +242,11 @@ def _may_need_copying(part: Type) -> bool:
     if isinstance(part, OpaqueType):
         return issubclass(part.cls, Container) or part.fields is not None
     return part is ANY or isinstance(part, ListType | DictType | TypedDictType)
+
+
+def _numpy_scalar(cls: type, data: object) -> object:
+    payload = checker(classify_class(cls)[0].type).check(data)
+    with suppress(ArithmeticError, TypeError, ValueError), require("numpy").errstate(all="raise"):
+        if (made := cls(payload)).item() == payload or payload != payload:
+            return made
+    raise InvalidValueError(f"no {cls.__name__} holds {show(data)} exactly")

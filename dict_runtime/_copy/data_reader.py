@@ -36,8 +36,6 @@ from ivalue.runtime import (
     Walk,
     alternatives,
     checker,
-    classify_class,
-    derives_from,
     equal,
     most_telling,
     nearest_member,
@@ -68,8 +66,6 @@ class _Reader(Copier):
                 return _choice(wanted.__members__.values(), lambda data: _flags(wanted, data))
             case OpaqueType(wanted) if issubclass(wanted, IValue):
                 return lambda data, walk: wanted(self.plan(ANY).run(data, walk))
-            case OpaqueType(wanted) if derives_from(wanted, "numpy", "generic") and form_of(cls):
-                return lambda data, walk: _numpy_scalar(wanted, data)
             case _ if target is DEVICE and not issubclass(cls, Box):
                 return lambda spelling, walk: Device.parse(spelling)
         return super().step(target, cls)
@@ -156,11 +152,3 @@ def _flags(cls: type[Enum], data: object) -> Enum:
             return member
     values = show([member.value for member in cls])
     raise InvalidValueError(f"{show(data)} is not one of the values of {cls.__name__}, {values}")
-
-
-def _numpy_scalar(cls: type, data: object) -> object:
-    payload = checker(classify_class(cls)[0].type).check(data)
-    with suppress(ArithmeticError, TypeError, ValueError), require("numpy").errstate(all="raise"):
-        if (made := cls(payload)).item() == payload or payload != payload:
-            return made
-    raise InvalidValueError(f"no {cls.__name__} holds {show(data)} exactly")

@@ -49,7 +49,7 @@ def load(file: File, type: Any = None, /, *, map_location: Any = None) -> Any:
 def _libtorchs(archive: Archive, moves: Moves | None) -> object:
     value = (reader := Unpickler(archive, moves)).load("data")
     if f"{METADATA}.pkl" in archive.records:
-        for position, metadata in Unpickler(archive, None).load(METADATA).items():
+        for position, metadata in Unpickler(archive, None).load(METADATA)["_metadata"].items():
             vars(reader.dicts[position])["_metadata"] = to_torch(metadata)
     return value
 

@@ -23,7 +23,7 @@ def save(value: object, file: File, /) -> None:
     data = Pickler(PREPARER.copy(value))
     records = {"data.pkl": data.pickle, "byteorder": sys.byteorder.encode(), "version": b"3\n"}
     if data.metadata:
-        records[f"{METADATA}.pkl"] = Pickler(PREPARER.copy(data.metadata)).pickle
+        records[f"{METADATA}.pkl"] = Pickler(PREPARER.copy({"_metadata": data.metadata})).pickle
     with replacing(file) as output, require("zipfile").ZipFile(output, "w") as archive:
         for name, contents in records.items():
             _add(archive, name, memoryview(contents))

@@ -39,6 +39,7 @@ from ivalue.runtime import (
     describe,
     is_plain_container,
     once,
+    reachable,
     require,
     show,
     type_of,
@@ -64,7 +65,10 @@ class _Preparer(Copier):
             return self._as_its_own_type
         if issubclass(cls, tuple) and target is ANY:
             return super().step(VariadicTupleType(ANY), cls)
-        return super().step(target, cls)
+        step, own = super().step(target, cls), getattr(cls, "_ivalue_type", None)
+        if own and own is not target and _has_a_choice(own):
+            return lambda typed, walk: _keeping_members(typed, step(typed, walk), own)
+        return step
 
     def _as_its_own_type(self, container: object, walk: Walk) -> object:
         own = type_of(container, walk)
@@ -73,10 +77,7 @@ class _Preparer(Copier):
             raise TypeMismatchError(
                 f"libtorch has no type {show(own)}; convert it to one that it has"
             )
-        made = self.plan(target).run(container, walk)
-        if own is not target and not is_plain_container(own) and own.contains(_is_a_choice):
-            _require_same_members(container, made, own)
-        return made
+        return self.plan(target).run(container, walk)
 
     def typed(self, target: Type, cls: type) -> Step | None:
         step = super().typed(target, cls)
@@ -133,11 +134,11 @@ def _loosened(inferred: Type) -> Type:
     return _in_libtorch(inferred) or ANY
 
 
-def _is_a_choice(type: Type) -> bool:
-    return len({*alternatives(type)} - {NONE}) > 1
+def _has_a_choice(type: Type) -> bool:
+    return any(len({*alternatives(part)} - {NONE}) > 1 for part in (type, *reachable(type)))
 
 
-def _require_same_members(original: Any, saved: object, own: Type) -> None:
+def _keeping_members(original: Any, saved: object, own: Type) -> object:
     """Members of a union that are one type to libtorch, as named tuples are, must not be mixed."""
     with suppress(TypeMismatchError):  # which `load` will raise too, for all to see
         if not is_alike(convert(original, own), convert(saved, own)):
@@ -145,6 +146,7 @@ def _require_same_members(original: Any, saved: object, own: Type) -> None:
                 f"{describe(original)} would be read back with other classes, "
                 "since libtorch cannot tell the members of its union apart"
             )
+    return saved
 
 
 def _is_key_type(type: Type) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, Final, TypeAlias
 
 from ivalue._check.checker import Checker
@@ -80,7 +80,7 @@ def _record(expected: Type, cls: type, compile_contents: Callable[[], _Check]) -
     @cache
     def contents() -> _Check:  # only at the first value, when all the names in quotes exist
         check = compile_contents()
-        return _walked(check) if _is_recursive(expected) else check
+        return _walked(check) if expected in reachable(expected) else check
 
     def check(value: Any) -> Any:
         if not isinstance(value, cls):
@@ -108,15 +108,14 @@ def _walked(check: _Check) -> _Check:
     return check_once
 
 
-@lru_cache(maxsize=1024)
-def _is_recursive(record: Type) -> bool:
-    """Whether a value of this type may hold another, at any depth."""
-    seen, waiting = set[Type](), [*_parts(record)]
+def reachable(type: Type) -> set[Type]:
+    """The types of all that a value of `type` may hold, through the fields of classes too."""
+    seen, waiting = set[Type](), [*_parts(type)]
     while waiting:
         if (part := waiting.pop()) not in seen:
             seen.add(part)
             waiting += _parts(part)
-    return record in seen
+    return seen
 
 
 def _parts(type: Type) -> tuple[Type, ...]:

@@ -9,6 +9,7 @@ from ivalue._support.errors import Error, InvalidValueError, TypeMismatchError
 from ivalue._support.extras import derives_from, require
 from ivalue._tensor import DLPACK_CPU
 from ivalue._types.model import class_name
+from ivalue._variants import has_own_width
 
 _PLAIN: Final = ("numpy.ndarray", "numpy.memmap", "torch.Tensor", "torch.nn.parameter.Parameter")
 _CHUNK: Final = 1 << 16
@@ -84,7 +85,7 @@ def width_name(value: Any) -> str | None:
         return None
     if (name := dtype_name(type(value))) is None:
         raise TypeMismatchError(f"a {type(value).__name__} has no stable form; pass NumPy's own")
-    return None if name in ("int64", "float64", "complex128") else name
+    return name if has_own_width(type(value)) else None
 
 
 def _numpy_dtype_name(dtype: Any) -> str:

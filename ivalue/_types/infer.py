@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any, Final
 
 from ivalue._check.rules import checker
-from ivalue._support.extras import derives_from
 from ivalue._support.walk import Walk, each, level
 from ivalue._types.model import (
     ANY,
@@ -22,7 +21,7 @@ from ivalue._types.model import (
     is_plain_container,
     union_of,
 )
-from ivalue._variants import Box, Tag, classify_class
+from ivalue._variants import Box, Tag, classify_class, has_own_width
 
 _FEW: Final = 4  # members, for which a test is not worth compiling
 _MOST_LENGTHS: Final = 3  # of tuples in one union; with more, they become `Tuple[T, ...]`
@@ -44,7 +43,7 @@ def type_of(value: Any, walk: Walk | None = None) -> Type:
 def type_of_class(cls: type) -> Type | None:
     """The type of all instances of `cls`, or None where it depends on what they hold."""
     kind = classify_class(cls)[0]
-    if kind.tag is Tag.OBJECT or derives_from(cls, "numpy", "generic"):  # which keeps its width
+    if kind.tag is Tag.OBJECT or has_own_width(cls):
         return None if issubclass(cls, Box) else OpaqueType(cls)
     if kind.equality == "members":
         return cls._ivalue_type if issubclass(cls, Typed) else None

@@ -171,3 +171,24 @@ def test_a_long_union_and_a_long_enum():
     assert convert(things) == things
     sizes = enum.Enum("Sizes", {f"S{number}": (number, 1) for number in range(1000)})
     assert from_data(to_data([*sizes]), as_type(List[sizes])) == [*sizes]
+
+
+class Step(TypedDict):
+    step: Move | Resize
+
+
+@pytest.mark.parametrize(
+    "value", [{"a": List[Move | Resize]([Resize(1, 2)])}, List[Step]([{"step": Resize(1, 2)}])]
+)
+def test_save_looks_for_a_union_at_any_depth(value):
+    with pytest.raises(ValueError, match="would be read back with other classes"):
+        save(value, io.BytesIO())
+
+
+def test_numpys_numbers_in_everyday_metrics():
+    metrics = convert({"loss": np.mean([1.0, 2.0]), "lr": 0.1})
+    assert to_data(metrics | {"accuracy": 0.5}) == {"loss": 1.5, "lr": 0.1, "accuracy": 0.5}
+    narrow = convert([np.float32(0.1)])
+    assert repr(through_a_file(narrow, type(narrow))) == "List[float32]([np.float32(0.1)])"
+    with pytest.raises(ValueError, match="no float32 holds 0.1 exactly"):
+        convert([0.1], type(narrow))
