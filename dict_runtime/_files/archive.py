@@ -51,7 +51,9 @@ class Archive:
             raise InvalidValueError("it has the format from before torch 1.6; save it again")
         self._zip = require("zipfile").ZipFile(source)
         files = [record for record in self._zip.infolist() if not record.is_dir()]
-        folder = files[0].filename.partition("/")[0] + "/"
+        # A tool that has zipped it again may have added files of its own.
+        names = [it.filename for it in files if it.filename.endswith("/data.pkl")]
+        folder = min(names, key=len, default="").removesuffix("data.pkl")
         self.records = {it.filename.removeprefix(folder): it for it in files}
         if any(record.external_attr & _FOLDER_BIT for record in files):
             raise ValueError("a record is marked as a folder")

@@ -154,3 +154,15 @@ def data_file():
 def test_a_bad_file(make, message):
     with pytest.raises(InvalidValueError, match=f"^cannot load the file: .*{message}"):
         script.load(io.BytesIO(make()))
+
+
+def test_an_archive_that_was_unpacked_and_zipped_again_is_no_bad_file():
+    with zipfile.ZipFile(io.BytesIO(DATA)) as source:
+        records = {name: source.read(name) for name in source.namelist()}
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as made:
+        made.writestr("__MACOSX/._archive", b"")
+        made.mkdir("archive")
+        for name, contents in records.items():
+            is_text = name.endswith((".py", "version"))
+            made.writestr(name, contents.replace(b"\n", b"\r\n") if is_text else contents)
+    assert script.load(io.BytesIO(file.getvalue()))(X).tolist() == [[1, 1]]
