@@ -3,11 +3,15 @@
 import io
 import json
 import pickle
+import sys
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import Any, Literal, NamedTuple, TypedDict
 
+import numpy as np
 import pytest
 import torch
+from pydantic import TypeAdapter
 
 from dict_runtime import (
     Cluster,
@@ -155,3 +159,44 @@ def test_a_torchscript_archive():
     for result, (_, rows) in zip(results, expected):
         assert [row.tolist() for row in result.rows] == [pytest.approx(row) for row in rows]
     assert model.scalars("a") == ("A\u00e9", (float("-inf"),), 2, -1.5 + 2j, 2, 0.5)
+
+
+class Row(TypedDict):
+    split: Literal["train", "test"]
+
+
+Row.__module__ = "rows"  # as the samples name it
+
+
+def new_in_0_3():
+    return [
+        as_type(Literal["a", 1, True, b"b", None]),
+        Dict[Literal["a", 1], Any]({1: np.float32(0.5), "a": np.uint8(200)}),
+        List[Row]([{"split": "test"}]),
+        as_type(Row),
+    ]
+
+
+def test_literals_typed_dicts_and_narrow_numbers(monkeypatch):
+    monkeypatch.setitem(sys.modules, "rows", SimpleNamespace(Row=Row))
+    assert repr(pickle.loads((HERE / "0.3.pickle").read_bytes())) == repr(new_in_0_3())
+    assert torch.load(HERE / "0.3.pt").element_type is new_in_0_3()[0]
+    stored = json.loads((HERE / "0.3.fingerprints.json").read_text())
+    assert stored == [f"{fingerprint(value):032x}" for value in new_in_0_3()]
+    stored = json.loads((HERE / "0.3.data.json").read_text())
+    assert repr(from_data(stored, List[Row])) == repr(new_in_0_3()[2])
+
+
+def test_a_saved_state_dict_with_versions_and_a_shared_storage():
+    state = load(HERE / "0.3.saved.pt")
+    assert state._metadata == {"": {"version": 2}}
+    state["whole"] += 1
+    assert state["tail"].tolist() == [2, 3]
+
+
+def test_what_pydantic_dumped():
+    value = Dict[tuple[Device, int] | None, List[Device | str]](
+        {(Device(0), 1): List[Device | str]([Device(1), "disk"]), None: List[Device | str]()}
+    )
+    stored, adapter = (HERE / "0.2.pydantic.json").read_bytes(), TypeAdapter(type(value))
+    assert (repr(adapter.validate_json(stored)), adapter.dump_json(value)) == (repr(value), stored)
