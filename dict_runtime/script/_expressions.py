@@ -203,7 +203,7 @@ class Expressions:
                 return self._new(node, self.program.cls(dotted(cls)))
         if name.startswith("ops.profiler._record_function_"):  # which only labels a profile
             return self.constant(True)
-        if "PythonOp" in name + dotted(getattr(function, "func", function)):
+        if dotted(getattr(function, "func", function)).startswith("ops.prim.PythonOp"):
             return self.operator("prim::PythonOp", [])
         if isinstance(function, ast.Attribute) and not (keywords or self._is_global(function)):
             receiver = self.value(function.value)

@@ -27,9 +27,7 @@ def add_methods(program: Program, cls: Any) -> list[Function]:
     for name, method in zip(cls._methods, methods):
         getter = re.fullmatch("__(.+)_getter", name)
         public = getter[1] if getter else name
-        if _OVERRIDABLE.fullmatch(name) or not (
-            public.startswith("__") or hasattr(cls.__base__, public)
-        ):
+        if _OVERRIDABLE.fullmatch(name) or not (public.startswith("__") or hasattr(cls, public)):
             function = _python_method(name, _signature(program, method))
             setattr(cls, public, property(function) if getter else function)
     return methods

@@ -240,7 +240,7 @@ def test_torch_can_map_our_tensors_from_the_file(tmp_path):
     assert [tensor.data_ptr() % 64 for tensor in torch.load(path, mmap=True)] == [0, 0]
 
 
-@pytest.mark.parametrize("after", range(0, 14, 2))
+@pytest.mark.parametrize("after", range(30))
 def test_an_interrupt_stays_an_interrupt(after):
     class Interrupted(io.BytesIO):
         writes = 0

@@ -110,8 +110,9 @@ def test_an_archives_names_do_not_reach_pythons_own():
     renamed = rezipped(DATA, "", b"calls", b"_call")
     model = script.load(io.BytesIO(rezipped(renamed, ".py", b"def other", b"def __del__")))
     assert (model(X).tolist(), hasattr(model, "__del__")) == ([[1, 1]], False)
-    model = script.load(with_code("def train", "def other"))
-    assert model.train(False) is model
+    for name in ("train", "_types"):
+        model = script.load(with_code(f"def {name}", "def other"))
+        assert (model.train(False) is model, model.calls) == (True, 0)
 
 
 def bomb(name, size):
