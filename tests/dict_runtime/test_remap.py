@@ -340,3 +340,16 @@ def test_a_bound_method_and_an_empty_part_follow_their_owner():
     twin = remap(owner, "meta")
     assert (twin.look().is_meta, twin.part._device.type) == (True, "meta")
     assert remap(owner.part, "meta") is owner.part
+
+
+def test_views_that_read_the_same_memory_in_other_ways_are_not_tied():
+    z = torch.ones(1, dtype=torch.cfloat)
+    moved = remap([z, z.conj(), z.view(torch.float64)], "meta")
+    assert len({*map(id, moved)}) == 3
+
+
+def test_neither_a_logger_nor_a_dicts_own_cache_is_looked_into():
+    (logger := logging.Logger("own")).last = X
+    queue = Dict[Tensor, int]({X + number: number for number in range(3)})
+    queue.popitem(last=False)
+    assert [*devices_of([logger, queue])] == ["value[1].keys()[0]", "value[1].keys()[1]"]

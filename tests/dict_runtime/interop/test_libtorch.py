@@ -309,3 +309,17 @@ def test_a_tag_with_an_index_that_its_device_has_no_need_of():
 def test_a_tensor_cannot_reach_past_its_storage():
     with pytest.raises(InvalidValueError, match="damaged"):
         loaded(rezipped(saved(X), "data.pkl", b"(J\2\0\0\0", b"(J\7\0\0\0"))
+
+
+def test_a_checkpoint_that_is_left_to_torch_is_held_to_its_checksums_too():
+    data = saved(List[Tensor]([X]), torch.save)
+    with pytest.raises(InvalidValueError, match="damaged"):
+        loaded(flipped(data, X.numpy().tobytes()))
+
+
+def test_torchs_options_and_flags():
+    with torch.utils.serialization.config.patch("save.compute_crc32", False):
+        assert torch.equal(loaded(saved(X, torch.save)), X)
+    assert loaded(saved(torch.tensor([1j]).conj(), torch.save)).tolist() == [-1j]
+    other_order = rezipped(saved(X, torch.save), "byteorder", b"little", b"big")
+    assert loaded(other_order).numpy().tobytes() == X.numpy().byteswap().tobytes()

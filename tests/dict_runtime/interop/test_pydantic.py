@@ -324,3 +324,10 @@ def test_an_instance_keeps_its_class_and_its_attributes():
     assert type(TypeAdapter(Dict).validate_python(DeviceMap({0: 1}))) is DeviceMap
     [branch] = TypeAdapter(List[Branch]).validate_json('[{"kids": [{"kids": []}]}]')
     assert type(branch["kids"]) is List[Branch]
+
+
+def test_a_strict_field_of_a_subclass():
+    adapter = TypeAdapter(Annotated[Sizes, Field(strict=True)])
+    assert adapter.validate_python([1]) == TypeAdapter(Sizes).validate_python((1,)) == [1]
+    with pytest.raises(ValidationError, match="valid list"):
+        adapter.validate_python((1,))

@@ -1,6 +1,7 @@
 """Saved modules, against `torch.jit.load`."""
 
 import copy
+import enum
 import gc
 import io
 import weakref
@@ -176,6 +177,7 @@ def test_attributes_are_typed_and_are_the_only_state(data):
         (lambda model: model(), "missing a required argument: 'x'"),
         (lambda model: model(X, m=1), "unexpected keyword argument 'm'"),
         (lambda model: model(X, 1.5), "Features.forward: argument n: expected int, got float 1.5"),
+        (lambda model: model(X, colour=enum.Enum("Size", "S").S), "expected Colour, got Size"),
         (lambda model: model(X, colour=2), "argument colour: expected Colour"),
         (lambda model: model.indexing(X, "cdua", [1]), "argument place: .*did you mean 'cuda'"),
     ],

@@ -9,7 +9,7 @@ from torch import nn
 
 from dict_runtime import save, script
 from ivalue import InvalidValueError
-from tests.support import rezipped
+from tests.support import ROOT, rezipped
 from tests.torchscript import archive
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # torch deprecates TorchScript
@@ -147,10 +147,13 @@ def data_file():
         ),
         (lambda: rezipped(DATA, ".py", b"calls : int", b"calls : str"), "expected str, got int"),
         (lambda: bomb("code/big.py", 17 * 2**20), "past the limit of 16 MiB"),
+        (lambda: bomb("byteorder", 65 * 2**20), "past the limit of 64 MiB"),
+        (lambda: rezipped(DATA, "byteorder", b"little", b"big"), "another byte order"),
+        (lambda: b"\0\0\0\0PTMF" + DATA, "a flatbuffer"),
         (lambda: nested_modules(100), "past the limit of 100 levels"),
         (data_file, "not a TorchScript archive; dict_runtime.load"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_bad_file(make, message):
     with pytest.raises(InvalidValueError, match=f"^cannot load the file: .*{message}"):
@@ -167,3 +170,22 @@ def test_an_archive_that_was_unpacked_and_zipped_again_is_no_bad_file():
             is_text = name.endswith((".py", "version"))
             made.writestr(name, contents.replace(b"\n", b"\r\n") if is_text else contents)
     assert script.load(io.BytesIO(file.getvalue()))(X).tolist() == [[1, 1]]
+
+
+FEATURES = (ROOT / "tests/stored/torch-2.13.features.pt").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"torch.tanh(", b"ops.gone.tanh("),
+        (b"torch.sigmoid(", b"ops.gone.sigmoid("),
+        (b"int(", b"ops.gone.int("),
+    ],
+    ids=["behind an interface", "in a container of them", "in a __setstate__"],
+)
+def test_what_a_method_reaches_only_as_it_runs_refuses_it_beforehand_too(old, new):
+    model = script.load(io.BytesIO(rezipped(FEATURES, ".py", old, new)))
+    with pytest.raises(script.CannotRunError, match="first import gone"):
+        model(torch.ones(2))
+    assert model.counter.count == 1
