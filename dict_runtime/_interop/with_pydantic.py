@@ -13,7 +13,6 @@ from typing import Any, get_args, get_origin
 from dict_runtime._containers import (
     Container,
     DeviceMap,
-    Dict,
     blank_like,
     columns,
     filled,
@@ -41,7 +40,7 @@ def join_pydantic() -> None:
     ]
     for cls, name, method in methods:
         type.__setattr__(cls, f"__get_pydantic_{name}__", method)
-    for cls in (Dict, Device):
+    for cls in (Container, Device):
         type.__setattr__(cls, "__pydantic_serializer__", _SerializerUnderAny())
 
 

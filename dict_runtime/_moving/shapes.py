@@ -47,6 +47,8 @@ class Shape:
         """Why no twin can be made, if none can."""
         if hasattr(cls, "__del__"):
             self.refusal = "its __del__ would also run for the copy; remap its tensors yourself"
+        if derives_from(cls, "torch.optim", "Optimizer"):
+            self.refusal = "the copy would train no model; remap its state_dict()"
 
     def contents(self, value: Any) -> Collection[Any]:
         return ()

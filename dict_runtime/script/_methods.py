@@ -100,7 +100,7 @@ def _run_for_export(method: Function, owner: Any, values: list[object]) -> objec
     if changed := [path for path, it in _state(owner, "self") if before.get(path, ...) is not it]:
         warnings.warn(
             f"the exported program will not keep {', '.join(changed[:5])} from call to call; "
-            "export a method or a submodule that takes its state as an argument",
+            "export a submodule that takes its state as an argument",
             stacklevel=2,
         )
     return result

@@ -10,7 +10,17 @@ from typing import Any, Final
 import torch
 
 from dict_runtime import Device, IValue, convert
-from ivalue import DictType, Error, ListType, OpaqueType, TupleType, Type, UnionType, parse_type
+from ivalue import (
+    DictType,
+    Error,
+    ListType,
+    OpaqueType,
+    TupleType,
+    Type,
+    TypeMismatchError,
+    UnionType,
+    parse_type,
+)
 
 NONE, BOOL, INT, FLOAT, STR, DEVICE, TENSOR, ANY, NUMBER = map(
     parse_type, ["None", "bool", "int", "float", "str", "Device", "Tensor", "Any", "number"]
@@ -26,8 +36,10 @@ def class_of(type: Type) -> Any:
 
 def taken(value: Any, wanted: Type, program: Any) -> Any:
     """An argument as a `wanted`. As in torch, a container goes in as a copy."""
-    if wanted is TENSOR and isinstance(value, torch.Tensor):
-        return value
+    if wanted is TENSOR:  # of which only torch's will do here
+        if isinstance(value, torch.Tensor):
+            return value
+        raise TypeMismatchError(f"expected a torch.Tensor, got {type(value).__name__}")
     if not _holds_any(wanted):
         try:
             return convert(value, wanted)
@@ -40,8 +52,9 @@ def taken(value: Any, wanted: Type, program: Any) -> Any:
 
 def assigned(value: Any, wanted: Type, program: Any) -> Any:
     """The same for an attribute, which keeps a container that has its type already."""
-    with suppress(Error):
-        return IValue(value).to(wanted) if not _holds_any(wanted) else taken(value, wanted, program)
+    if wanted is not TENSOR and not _holds_any(wanted):
+        with suppress(Error):
+            return IValue(value).to(wanted)
     return taken(value, wanted, program)
 
 

@@ -85,9 +85,13 @@ def summary():
     ratios = [min(by_peer.values()) for _, _, by_peer in RESULTS]
     ahead, behind = sum(ratio >= 2 for ratio in ratios), sum(ratio < 1 for ratio in ratios)
     print(f"\nOf {len(ratios)} ratios to the fastest peer, {ahead} reach 2x and {behind} lose.")
-    losers = [{peer for peer, ratio in it.items() if ratio < 1} for _, _, it in RESULTS]
-    only_compiled = sum(bool(peers) and peers <= {"msgspec", "pydantic"} for peers in losers)
-    print(f"{only_compiled} of those losses are only to msgspec or pydantic.")
+    fastest = [
+        min(by_peer, key=by_peer.get) for _, _, by_peer in RESULTS if min(by_peer.values()) < 1
+    ]
+    compiled = sum(peer in ("msgspec", "pydantic") for peer in fastest)
+    print(
+        f"Of the losses, {compiled} are to msgspec or pydantic, and {behind - compiled} to others."
+    )
     in_python = [
         (ratio, peer, row, size)
         for row, size, by_peer in RESULTS

@@ -285,6 +285,7 @@ def in_its_own_tuple(x):
     "wrap",
     [
         *(Closing, ValueError, in_an_array, in_its_own_tuple, lambda x: iter([x])),
+        lambda x: torch.optim.SGD([x]),
         *(lambda x: functools.partial(max, x), lambda x: torch._C.ScriptDict({"x": x})),
     ],
 )

@@ -160,7 +160,7 @@ def test_attributes_are_typed_and_are_the_only_state(data):
     for name, wrong in [
         ("history", {"a": ["x"]}),
         ("last", "x"),
-        ("total", 1),
+        ("total", np.ones(2)),
         ("packed", nn.ReLU()),
     ]:
         with pytest.raises(TypeError, match=f"Features.{name}: .*expected"):
