@@ -80,7 +80,11 @@ class Shape:
         before = self.attributes(value) if self.has_own_copy else {}
         for name, attribute in attributes.items():
             # A class that has a `__copy__` keeps tables which even a shallow copy must not share.
-            if type(attribute) in (dict, list, set) and attribute is before.get(name):
+            if (
+                name in before
+                and before[name] is attribute
+                and type(attribute) in (dict, list, set)
+            ):
                 attribute = attribute.copy()
             if name in self.slots:
                 self.slots[name].__set__(twin, attribute)
