@@ -24,11 +24,16 @@ def save(value: object, file: File, /) -> None:
     records = {"data.pkl": data.pickle, "byteorder": sys.byteorder.encode(), "version": b"3\n"}
     if data.metadata:
         records[f"{METADATA}.pkl"] = Pickler(PREPARER.copy({"_metadata": data.metadata})).pickle
-    with replacing(file) as output, require("zipfile").ZipFile(output, "w") as archive:
-        for name, contents in records.items():
-            _add(archive, name, memoryview(contents))
-        for number, storage in enumerate(data.storages):
-            _add(archive, f"data/{number}", memory_of(on_cpu := storage.cpu(), on_cpu.nbytes()))
+    with replacing(file) as output:
+        archive = require("zipfile").ZipFile(output, "w")
+        try:
+            for name, contents in records.items():
+                _add(archive, name, memoryview(contents))
+            for number, storage in enumerate(data.storages):
+                _add(archive, f"data/{number}", memory_of(held := storage.cpu(), held.nbytes()))
+            archive.close()
+        finally:
+            archive.fp = None  # to close it halfway through a record would hide the first error
 
 
 def _add(archive: Any, name: str, contents: memoryview) -> None:
