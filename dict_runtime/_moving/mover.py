@@ -4,7 +4,7 @@ import weakref
 from contextlib import suppress
 from itertools import islice
 from operator import is_
-from types import MethodType
+from types import MappingProxyType, MethodType
 from typing import Any, Final, TypeVar, overload
 
 from dict_runtime._containers import Entries, Written, bare, same_kind
@@ -42,7 +42,10 @@ def remap(value: Any, mapping: Any, /, *, non_blocking: bool = False) -> Any:
 class _Mover:
     """One call of `remap`. Each step takes a value and its depth, and gives what replaces it."""
 
+    # Few calls need these.
     _search: Search | None = None
+    _journeys: Any = MappingProxyType({})  # where the first `_noted` tensors went, by their devices
+    _noted = 0
     _record: Any = None  # the device of the innermost open object that records one
 
     def __init__(self, moves: Moves, non_blocking: bool) -> None:
@@ -76,11 +79,9 @@ class _Mover:
         parts, moved = [*shape.contents(value), *attributes.values()], []
         self.results[id(parts)] = parts  # holding them keeps their ids from being used again
         # A part with no tensors of its own still follows a whole that is on the same device.
-        record, outer_record = attributes.get("_device"), self._record
-        self._record = record if is_torch_device(type(record)) else outer_record
-        follows = (
-            is_torch_device(type(record)) and record == outer_record and self._would_move(record)
-        )
+        record, outer_record, follows = attributes.get("_device"), self._record, False
+        if record is not None and is_torch_device(type(record)):
+            self._record, follows = record, record == outer_record and self._would_move(record)
         try:
             for part in parts:
                 step = _STEPS[type(part)]
@@ -97,8 +98,9 @@ class _Mover:
             shape.blank(value) if twin is None else twin, value, moved[:count]
         )
         attributes = dict(zip(attributes, moved[count:]))
-        for name in attributes.keys() & _DEVICE_NAMES:
-            attributes[name] = self._recorded(attributes[name])
+        for name in _DEVICE_NAMES:
+            if name in attributes:
+                attributes[name] = self._recorded(attributes[name])
         shape.set_attributes(twin, value, attributes)
         self.results[id(value)] = twin
         return twin
@@ -187,11 +189,14 @@ class _Mover:
 
     def _recorded(self, record: Any) -> Any:
         """An object's record of its device, changed as the device of its tensors has been."""
+        latest = islice(reversed(self.by_address.values()), len(self.by_address) - self._noted)
+        self._journeys = self._journeys | {tensor.device: moved.device for tensor, moved in latest}
+        self._noted = len(self.by_address)
         with suppress(Error):
             was = bare(Device.parse(record))
-            for tensor, moved in reversed(self.by_address.values()):
-                if was in (bare(Device(tensor.device)), Device(tensor.device.type)):
-                    return same_kind(record, Device(moved.device))
+            for source, target in self._journeys.items():
+                if was in (bare(Device(source)), Device(source.type)):
+                    return same_kind(record, Device(target))
         return (self.moves[record] or record) if is_torch_device(type(record)) else record
 
 

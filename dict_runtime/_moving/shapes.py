@@ -74,6 +74,12 @@ class Shape:
     def with_contents(self, blank: Any, value: Any, contents: list[Any]) -> Any:
         return blank
 
+    def whole(self, twin: Any, members: list[Any]) -> Any:
+        """Tied tensors move as one, so a set, or a dict's keys, could lose one of them."""
+        if self.builtin.__len__(twin) < len(members):
+            raise keys_would_merge(members, members)
+        return twin
+
     def set_attributes(self, twin: Any, value: Any, attributes: dict[str, Any]) -> None:
         if self.has_dict and object.__getattribute__(value, "__dict__") is value:
             object.__setattr__(twin, "__dict__", twin)
@@ -100,7 +106,7 @@ class _Collection(Shape):
 
     def with_contents(self, blank: Any, value: Any, contents: list[Any]) -> Any:
         self.builtin.__init__(blank, contents, *[value.maxlen] if self.builtin is deque else [])
-        return _whole(blank, contents)
+        return self.whole(blank, contents)
 
 
 class _Frozen(_Collection):
@@ -111,8 +117,8 @@ class _Frozen(_Collection):
 
     def with_contents(self, blank: None, value: Any, contents: list[Any]) -> Any:
         if is_written_in_python(self.cls):
-            return _whole(self.builtin.__new__(self.cls, contents), contents)
-        return _whole(self.cls(contents), contents)  # such as the result of `topk`
+            return self.whole(self.builtin.__new__(self.cls, contents), contents)
+        return self.whole(self.cls(contents), contents)  # such as the result of `topk`
 
 
 class _Dict(Shape):
@@ -138,14 +144,7 @@ class _Dict(Shape):
         store = self.builtin.__setitem__ if is_written_in_python(self.cls) else operator.setitem
         for key, member in zip(keys, values):
             store(blank, key, member)
-        return _whole(blank, keys)
-
-
-def _whole(twin: Any, members: list[Any]) -> Any:
-    """Tied tensors move as one, so a set or a dict's keys could lose one of them."""
-    if isinstance(twin, dict | set | frozenset) and len({*members}) < len(members):
-        raise keys_would_merge(members, members)
-    return twin
+        return self.whole(blank, keys)
 
 
 class _Native(Shape):
