@@ -70,7 +70,7 @@ class DataWriter(Copier):
         def write(key: object, walk: Walk) -> object:
             return self.key_text(values.run(key, walk))
 
-        return Plan(lambda cls: write, [STR])
+        return Plan(lambda cls: _int_key if cls is int else write, [STR])
 
     def _container(self, known: Type, cls: type) -> Step:
         parts = known.children
@@ -101,6 +101,10 @@ def _known_type(target: Type, cls: type) -> Type:
     if len(members) == 1 and not isinstance(members[0], OpaqueType):
         return members[0]
     return DictType(ANY, ANY, True) if issubclass(cls, Mapping) else ListType(ANY, True)
+
+
+def _int_key(key: int, walk: Walk) -> str:
+    return str(key)
 
 
 def _without_plain_form(value: object, walk: Walk) -> object:

@@ -53,14 +53,17 @@ def copy_tuple(value, walk):
 """
 _COPY_DICT: Final = """
 def copy_dict(value, walk):
-    copies = {{}}
+    copies, keys_changed = {{}}, False
     for key, member in value.items():
+        place = key
         if not {key_fits}:
-            return {copy_mapping}(value, walk)
+            place, keys_changed = {copy_key}(key, walk), True
         try:
-            copies[key] = {copy_of_member}
+            copies[place] = {copy_of_member}
         except {Error} as error:
             raise error.within({path_step}(key))
+    if keys_changed and len(copies) < len(value):
+        return {copy_mapping}(value, walk)  # which names the keys that have merged
     {finish}
 """
 _COPY_TYPED_DICT: Final = """
@@ -150,12 +153,23 @@ def dict_step(source: Any, cls: Any, keys: Plan, values: Plan) -> Step:
     copy_mapping = mapping_step(keys, values, partial(_new_dict, cls))
     if source.__iter__ is not dict.__iter__:  # it may keep apart keys that a dict would merge
         return copy_mapping
-    key_fits = keys.kept.guard
-    if cls is not dict and (stored_as_it_is := key_checker(cls.key_type).guard) != key_fits:
-        key_fits = code("({kept} and {stored})", kept=key_fits, stored=stored_as_it_is)
+    key_fits, store = keys.kept.guard, _plain_key
+    if cls is not dict:
+        store = key_checker(cls.key_type).check
+        if (stored_as_it_is := key_checker(cls.key_type).guard) != key_fits:
+            key_fits = code("({kept} and {stored})", kept=key_fits, stored=stored_as_it_is)
+
+    def copy_key(key: object, walk: Walk) -> object:
+        try:
+            return store(keys[type(key)](key, walk))
+        except Error as error:
+            error.within(" key")
+            raise
+
     return _compile(
         _COPY_DICT,
         key_fits=key_fits.of("key"),
+        copy_key=copy_key,
         copy_mapping=copy_mapping,
         copy_of_member=values.copy_of.of("member"),
         finish=_finish(source, cls),
@@ -190,6 +204,11 @@ def _new_dict(cls: Any, original: object, keys: list[Any], values: list[Any]) ->
     if issubclass(cls, Dict):
         return filled(cls(), keys, values)
     return plain_dict(keys, values)
+
+
+def _plain_key(key: Any) -> Any:
+    """`key`, unless a `dict` cannot hash it."""
+    return key if type(key) is str else plain_dict([key], [key])[key]
 
 
 def plain_dict(keys: list[Any], values: list[Any]) -> dict[Any, Any]:

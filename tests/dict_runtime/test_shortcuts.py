@@ -4,6 +4,7 @@ import enum
 from collections import namedtuple
 from datetime import date
 from fractions import Fraction
+from types import MappingProxyType
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -153,3 +154,28 @@ def test_a_subclass_that_calls_the_base_class_is_checked():
 
     with pytest.raises(TypeError, match=r'Logged\["a"\]: expected int'):
         Logged()["a"] = "x"
+
+
+@pytest.mark.parametrize("target", [Dict[float, int], Dict[Any, int], dict[float, int]])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [0.5, 1, 2.5],
+        [1, IValue(1.0)],
+        [IValue(2.5), 2.5],
+        [1.5, "x"],
+        [IValue(np.zeros(2))],
+        [float("nan")],
+    ],
+    ids=repr,
+)
+def test_keys_that_change_are_copied_from_a_dict_as_from_any_mapping(target, keys):
+    def copied(mapping):
+        try:
+            made = convert(mapping, target)
+        except (TypeError, ValueError) as error:
+            return type(error), str(error)
+        return type(made), [(type(key), repr(key), value) for key, value in made.items()]
+
+    entries = {key: position for position, key in enumerate(keys)}
+    assert copied(entries) == copied(MappingProxyType(entries))
