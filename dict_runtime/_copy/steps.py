@@ -206,7 +206,7 @@ def _new_dict(cls: Any, original: object, keys: list[Any], values: list[Any]) ->
     return plain_dict(keys, values)
 
 
-def _plain_key(key: Any) -> Any:
+def _plain_key(key: Any, /) -> Any:
     """`key`, unless a `dict` cannot hash it."""
     return key if type(key) is str else plain_dict([key], [key])[key]
 
