@@ -1,6 +1,6 @@
 """The operators of the installed torch, each run by `torch.ops`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from functools import partial
 from keyword import iskeyword
 from string import ascii_letters
@@ -35,69 +35,56 @@ _AS_FUNCTIONS: Final = (
 )
 
 
-class TorchLibrary(Mapping[str, tuple[Operator, ...]]):
-    """The overloads of each name: ours, and then torch's others, read when first asked for."""
+def torch_names() -> Iterator[str]:
+    return (schema.name for schema in require("torch")._C._jit_get_all_schemas())
 
-    def __init__(self, ours: Mapping[str, tuple[Operator, ...]]) -> None:
-        self._torch, self._ours = require("torch"), ours
-        self._loaded: dict[str, tuple[Operator, ...]] = {}
 
-    def __getitem__(self, name: str) -> tuple[Operator, ...]:
-        if name not in self._loaded:
-            if not (overloads := (*self._ours.get(name, ()), *self._theirs(name))):
-                raise KeyError(name)  # and not remembered, since a library may yet define it
-            self._loaded[name] = overloads
-        return self._loaded[name]
+def torch_overloads(name: str, but: Collection[str]) -> Iterator[Operator]:
+    """torch's overloads of `name` that we can run, except those that `but` names."""
+    taken = set(but)
+    is_name = all(map(str.isidentifier, parts := name.split("::"))) and len(parts) == 2
+    for found in require("torch")._C._jit_get_schemas_for_operator(name) if is_name else ():
+        if found.overload_name in taken:
+            continue
+        try:
+            schema = parse_schema(str(found))
+        except ParseError:  # it names a class of torch's own, a Future or the like
+            continue
+        if work := _work(schema):
+            taken.add(schema.overload)
+            yield Operator(schema, None, {}, trusted=True, inline=_giving_ours(work, schema))
 
-    def __iter__(self) -> Iterator[str]:
-        """The names that may have overloads. To be sure of each would be to load them all."""
-        theirs = (schema.name for schema in self._torch._C._jit_get_all_schemas())
-        return iter(dict.fromkeys([*self._ours, *theirs]))
 
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def _theirs(self, name: str) -> Iterator[Operator]:
-        taken = {operator.schema.overload for operator in self._ours.get(name, ())}
-        is_name = all(map(str.isidentifier, parts := name.split("::"))) and len(parts) == 2
-        for found in self._torch._C._jit_get_schemas_for_operator(name) if is_name else ():
-            try:
-                schema = parse_schema(str(found))
-            except ParseError:  # it names a class of torch's own, a Future or the like
-                continue
-            if schema.overload not in taken and (work := self._work(schema)):
-                taken.add(schema.overload)
-                yield Operator(schema, None, {}, trusted=True, inline=_giving_ours(work, schema))
-
-    def _work(self, schema: Schema) -> Code | None:
-        """None if `torch.ops` could not run it, or would lose its write to a list or a dict."""
-        types = [argument.type for argument in schema.arguments]
-        namespace, name = schema.name.split("::")
-        if schema.full_name in _IN_PYTHON:
-            return code(_IN_PYTHON[schema.full_name], torch=self._torch)
-        if schema.full_name in _AS_FUNCTIONS:
-            return _call(getattr(self._torch, name), schema)
-        if schema.full_name in _FROM_LISTS:
-            return _call(partial(self._from_list, getattr(self._torch, name)), schema)
-        if schema.variadic_arguments or schema.variadic_results or variables(*types):
+def _work(schema: Schema) -> Code | None:
+    """None if `torch.ops` could not run it, or would lose its write to a list or a dict."""
+    torch, types = require("torch"), [argument.type for argument in schema.arguments]
+    namespace, name = schema.name.split("::")
+    if schema.full_name in _IN_PYTHON:
+        return code(_IN_PYTHON[schema.full_name], torch=torch)
+    if schema.full_name in _AS_FUNCTIONS:
+        return _call(getattr(torch, name), schema)
+    if schema.full_name in _FROM_LISTS:
+        return _call(partial(_from_list, getattr(torch, name)), schema)
+    if schema.variadic_arguments or schema.variadic_results or variables(*types):
+        return None
+    for argument in schema.arguments:
+        if any("!" in mark and part.contains(_is_container) for part, mark in argument.aliases):
             return None
-        for argument in schema.arguments:
-            if any("!" in mark and part.contains(_is_container) for part, mark in argument.aliases):
-                return None
-        overloads = getattr(getattr(self._torch.ops, namespace), name, None)
-        function = getattr(overloads, schema.overload or "default", None)
-        return _call(function.op, schema) if function and len(types) <= len(ascii_letters) else None
+    overloads = getattr(getattr(torch.ops, namespace), name, None)
+    function = getattr(overloads, schema.overload or "default", None)
+    return _call(function.op, schema) if function and len(types) <= len(ascii_letters) else None
 
-    def _from_list(self, make: Any, data: Any, *, dtype: int | None, **options: Any) -> Any:
-        """The IR gives a dtype by its number."""
-        element = data._ivalue_type
-        while isinstance(element, ListType):
-            element = element.element
-        # An empty list has its type too.
-        sample = self._torch.tensor({"int": 0, "bool": False, "complex": 0j}.get(str(element), 0.0))
-        if dtype is not None:
-            sample = self._torch.ops.aten.to.dtype(sample, dtype)
-        return make(data, dtype=sample.dtype, **options)
+
+def _from_list(make: Any, data: Any, *, dtype: int | None, **options: Any) -> Any:
+    """The IR gives a dtype by its number."""
+    torch, element = require("torch"), data._ivalue_type
+    while isinstance(element, ListType):
+        element = element.element
+    # An empty list has its type too.
+    sample = torch.tensor({"int": 0, "bool": False, "complex": 0j}.get(str(element), 0.0))
+    if dtype is not None:
+        sample = torch.ops.aten.to.dtype(sample, dtype)
+    return make(data, dtype=sample.dtype, **options)
 
 
 def _call(function: object, schema: Schema) -> Code:

@@ -21,15 +21,14 @@ class Definition(NamedTuple):
     inline: Code | None  # the same work as an expression, in which `$a`, `$b`... are the arguments
 
 
-DEFINITIONS: Final[list[Definition]] = []
+DEFINITIONS: Final[dict[str, list[Definition]]] = {}  # by name, such as `aten::len`
 
 
 def serves(*schemas: str, inline: str | None = None) -> Callable[[F], F]:
     """The decorated function is the kernel of these schemas. `inline` may leave out its checks."""
 
     def define(kernel: F) -> F:
-        expression = None if inline is None else _inline(inline)
-        DEFINITIONS.extend(Definition(schema, kernel, expression) for schema in schemas)
+        _add(schemas, kernel, None if inline is None else _inline(inline))
         return kernel
 
     return define
@@ -37,8 +36,13 @@ def serves(*schemas: str, inline: str | None = None) -> Callable[[F], F]:
 
 def expression(text: str, *schemas: str, **helpers: object) -> None:
     """The kernel of these schemas is compiled from `text`, in which `{name}` is a helper."""
-    inline = _inline(text, **helpers)
-    DEFINITIONS.extend(Definition(schema, None, inline) for schema in schemas)
+    _add(schemas, None, _inline(text, **helpers))
+
+
+def _add(schemas: tuple[str, ...], kernel: Callable[..., Any] | None, inline: Code | None) -> None:
+    for schema in schemas:
+        name = schema.partition("(")[0].partition(".")[0]
+        DEFINITIONS.setdefault(name, []).append(Definition(schema, kernel, inline))
 
 
 def _inline(text: str, **helpers: object) -> Code:
