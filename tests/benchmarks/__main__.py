@@ -33,3 +33,4 @@ summary()
 if not sys.argv[1:]:
     clusters.memory()
     archives.memory()
+    archives.first_in_a_process()

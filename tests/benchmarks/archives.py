@@ -12,7 +12,7 @@ from torch import nn
 from dict_runtime.script import load
 from tests.benchmarks.containers import rng, word
 from tests.benchmarks.copies import call
-from tests.benchmarks.harness import SIZES, Case
+from tests.benchmarks.harness import SIZES, Case, duration, figure
 from tests.support import python
 from tests.torchscript import archive, script
 
@@ -120,7 +120,7 @@ def first_result(loader, data, arguments):
 
 
 def models():
-    threads, silero = torch.get_num_threads(), "silero_vad/data/silero_vad.jit"
+    threads = torch.get_num_threads()
     policy = nn.Sequential(
         nn.Linear(48, 128), nn.ELU(), nn.Linear(128, 64), nn.ELU(), nn.Linear(64, 12)
     )
@@ -129,7 +129,7 @@ def models():
     )
     samples = {
         "silero-vad": (
-            distribution("silero-vad").locate_file(silero).read_bytes(),
+            silero().read_bytes(),
             [torch.randn(1, 512), 16000],
             0.75,
         ),
@@ -153,6 +153,30 @@ def models():
             steady = {it: call(LOADERS[it](io.BytesIO(data)), *arguments) for it in LOADERS}
             yield Case(f"{name}: a later call", SIZES[0], steady, target=target)
     torch.set_num_threads(threads)
+
+
+def first_in_a_process():
+    """The other rows are warm. Here each loader starts in a process that has only imported it."""
+    code = """if True:
+        import sys, time, torch
+        from dict_runtime import script
+        torch.set_num_threads(1)
+        load = script.load if sys.argv[1] == "ours" else torch.jit.load
+        start = time.perf_counter()
+        with torch.no_grad():
+            load(sys.argv[2])(torch.randn(1, 512), 16000)
+        print(time.perf_counter() - start)
+    """
+    turns = [[float(python("-c", code, it, silero()).stdout) for it in LOADERS] for _ in range(5)]
+    ours, theirs = map(min, zip(*turns))
+    print(
+        f"In a new process, silero-vad's first result takes {duration(ours)}, "
+        f"which is {figure(theirs / ours)}x of TorchScript."
+    )
+
+
+def silero():
+    return distribution("silero-vad").locate_file("silero_vad/data/silero_vad.jit")
 
 
 def memory():
