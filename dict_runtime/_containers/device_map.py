@@ -198,7 +198,12 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
             source, target = _endpoint_cached(source), _endpoint_cached(target)
         except (TypeError, ValueError):  # the full check says what is wrong, and where
             source, target = self._checked_entry(source, target)
-        self._store_checked({source: target})
+        with LOCK:
+            if self and not self._source_of(target):  # as it nearly always is, the target is free
+                self._source_index[target] = source
+                dict.__setitem__(self, source, target)
+            else:
+                self._store_checked({source: target})
 
     def setdefault(self, source: DeviceLike, target: DeviceLike, /) -> Device:
         """The target of `source`, which becomes `target` if it has none."""
