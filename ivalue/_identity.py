@@ -43,12 +43,13 @@ class _Token:
     # With `__hash__` in a slot, as a C function, a lookup runs no Python code to get it.
     __slots__ = ("__hash__", "__self__", "_kind")
 
-    def __init__(self, value: object, kind: Kind) -> None:
-        self.__self__, self._kind = value, kind
-        self.__hash__ = hash(value).__index__  # type: ignore[method-assign]
+    __self__: object
+    _kind: Kind
 
     def __eq__(self, other: Any) -> bool:
         if type(other) is _Token:
+            if other.__self__ is self.__self__:
+                return True
             kind, other = other._kind, other.__self__
         elif type(other) is _Alias:
             return bool(self == other._token)
@@ -58,6 +59,13 @@ class _Token:
         return kind is self._kind and (
             other is self.__self__ or (kind.equality != "identity" and bool(other == self.__self__))
         )
+
+
+def _new_token(value: object, kind: Kind) -> _Token:
+    """A function, since an `__init__` would add a fifth to each lookup."""
+    made: Any = _Token()
+    made.__self__, made._kind, made.__hash__ = value, kind, hash(value).__index__
+    return made  # type: ignore[no-any-return]
 
 
 class _Alias:
@@ -91,7 +99,7 @@ class TupleToken(tuple[object, ...]):
     __self__: object
 
 
-_FALSE, _TRUE = (_Token(value, SCALARS[bool]) for value in (False, True))
+_FALSE, _TRUE = (_new_token(value, SCALARS[bool]) for value in (False, True))
 _OBJECT: Final = classify_class(object)[0]
 _IS_OBJECT: Final = Table[type, bool](
     lambda cls: classify_class(cls)[0] is _OBJECT and not issubclass(cls, Box)
@@ -103,6 +111,8 @@ def _keeps_to_itself(cls: Any) -> bool:
 
     That is known of an object whose `==` is identity, as an Enum's is, and of a date or a time.
     """
+    if cls in OWN_TOKENS:
+        return cls is not int  # which must also fit in 64 bits
     owner = next(base for base in cls.__mro__ if "__eq__" in vars(base))
     is_known = owner is object or owner.__module__ == "datetime"
     hash_is_safe = cls.__hash__ in (owner.__hash__, Enum.__hash__)
@@ -119,14 +129,12 @@ def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
     if cls in OWN_TOKENS:
         return int64(value) if storing and cls is int else value
     if cls is float and value == value:
-        return _Token(value, SCALARS[float]) if value.is_integer() else value
+        return _new_token(value, SCALARS[float]) if value.is_integer() else value
     if cls is bool:
         return _TRUE if value else _FALSE
-    if KEEPS_TO_ITSELF[cls]:
-        return value
     if _IS_OBJECT[cls]:
         try:
-            return _Token(value, _OBJECT)
+            return value if KEEPS_TO_ITSELF[cls] else _new_token(value, _OBJECT)
         except (TypeError, ValueError):  # it is unhashable
             return identity_token(value)
     kind, payload = classify(value)
@@ -138,7 +146,9 @@ def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
         raise TypeMismatchError(f"{describe(payload)} is unhashable, so it cannot be a key")
     if kind.equality == "its own":  # which came in a box
         return token(payload)
-    return _Token(payload, kind) if hashes_by_identity(type(payload)) else identity_token(payload)
+    return (
+        _new_token(payload, kind) if hashes_by_identity(type(payload)) else identity_token(payload)
+    )
 
 
 def key_token(key: object) -> Any:
@@ -213,7 +223,7 @@ def _scalar_token(kind: Kind, payload: Any, storing: bool) -> object:
             raise InvalidValueError("NaN cannot be a key, because it could never be found again")
         return _NaNToken(payload)
     is_builtin = type(payload) is kind.cls and kind.cls is not complex
-    return token(payload) if is_builtin else _Token(payload, kind)
+    return token(payload) if is_builtin else _new_token(payload, kind)
 
 
 def _tuple_token(members: tuple[object, ...], storing: bool, depth: int) -> object:

@@ -91,7 +91,7 @@ def key_checker(key_type: Type) -> Checker:
 
     has_boxes = key_type.contains(_is_ivalue_type)
     unchanged = _stored_unchanged(key_type, as_tokens)
-    return Checker(store, unchanged.guard, unchanged.by_class)
+    return Checker(key_token if key_type is ANY else store, unchanged.guard, unchanged.by_class)
 
 
 def key_finder(key_type: Type) -> Callable[[Any], object]:
@@ -117,9 +117,9 @@ def _tensor_token(key: Any) -> object:
 def _stored_unchanged(key_type: Type, as_tokens: bool) -> Checker:
     """A Checker whose guard is true only of keys that are stored as they are."""
     if key_type is ANY:
-        scalars = _stored_unchanged(_OWN_TOKENS, as_tokens)
-        guard = code("({scalar} or {own}[type($)])", scalar=scalars.guard, own=KEEPS_TO_ITSELF)
-        return Checker(scalars.full_check, guard)
+        commonest = _stored_unchanged(as_type(int | float | str), as_tokens)
+        guard = code("({fits} or {own}[type($)])", fits=commonest.guard, own=KEEPS_TO_ITSELF)
+        return Checker(commonest.full_check, guard)
     if isinstance(key_type, UnionType | TupleType | VariadicTupleType):
         combine = union_checker if isinstance(key_type, UnionType) else tuple_checker
         return combine(key_type, [_stored_unchanged(part, as_tokens) for part in key_type.children])
