@@ -124,12 +124,17 @@ class _Frozen(_Collection):
 class _Dict(Shape):
     """Its contents are its values, and then its keys if those may hold tensors."""
 
+    def __init__(self, cls: type, builtin: Any) -> None:
+        super().__init__(cls, builtin)
+        self.is_typed = issubclass(cls, Container)
+        self.store = builtin.__setitem__ if is_written_in_python(cls) else operator.setitem
+
     def contents(self, value: Any) -> Collection[Any]:
         values, keys = [*self.builtin.values(value)], self._keys(value)
         return values + keys if _any_to_look_into(keys) else values
 
     def _keys(self, value: Any) -> list[Any]:
-        return columns(value)[0] if issubclass(self.cls, Container) else [*self.builtin.keys(value)]
+        return columns(value)[0] if self.is_typed else [*self.builtin.keys(value)]
 
     def steps(self, value: Any) -> Iterator[str]:
         keys = self._keys(value)
@@ -139,11 +144,10 @@ class _Dict(Shape):
     def with_contents(self, blank: Any, value: Any, contents: list[Any]) -> Any:
         count = dict.__len__(value)
         values, keys = contents[:count], contents[count:] or self._keys(value)
-        if issubclass(self.cls, Container):
+        if self.is_typed:
             return filled(blank, keys, values)
-        store = self.builtin.__setitem__ if is_written_in_python(self.cls) else operator.setitem
         for key, member in zip(keys, values):
-            store(blank, key, member)
+            self.store(blank, key, member)
         return self.whole(blank, keys)
 
 
