@@ -58,8 +58,8 @@ __all__ = [  # noqa: RUF022
     # Values, and when two are the same
     "Box", "box", "builtin_scalar", "classify_class", "is_integer", "is_torch_device", "tuple_like",
     "equal", "token", "from_token", "from_tokens", "identity_token", "key_token",
-    "KEEPS_TO_ITSELF",
-    "compares_as", "hashes_by_identity", "DLPACK_CPU", "MAX_INDEX", "MAX_TORCH_INDEX",
+    "compares_as", "hashes_by_identity", "KEEPS_TO_ITSELF",
+    "DLPACK_CPU", "MAX_INDEX", "MAX_TORCH_INDEX",
     # Checking
     "UNGUARDED", "Checker", "checker", "tuple_checker", "union_checker",
     "holds", "key_check", "keys_in_trial_order", "reachable", "instance_of",

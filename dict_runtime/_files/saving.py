@@ -37,10 +37,12 @@ def save(value: object, file: File, /) -> None:
 
 
 def _add(archive: Any, name: str, contents: memoryview) -> None:
-    record = require("zipfile").ZipInfo(f"archive/{name}")
+    zipfile = require("zipfile")
+    record = zipfile.ZipInfo(f"archive/{name}")
     record.file_size = record.compress_size = len(contents)
     record.CRC = 0
-    header = len(record.FileHeader(len(contents) * 1.05 > 2**31 - 1)) + _PADDING.size
+    is_zip64 = len(contents) * 1.05 > zipfile.ZIP64_LIMIT  # as `writestr` is about to decide
+    header = len(record.FileHeader(is_zip64)) + _PADDING.size
     gap = -(archive.start_dir + header) % _ALIGNMENT
     record.extra = _PADDING.pack(b"FB", gap) + bytes(gap)
     archive.writestr(record, contents)

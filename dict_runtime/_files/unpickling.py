@@ -77,9 +77,8 @@ class Unpickler:
                 elif opcode == op.BINUNICODE:
                     stack.append(data[at : (at := at + number)].decode("utf-8", "surrogatepass"))
                 elif opcode == op.LONG1:
-                    stack.append(
-                        int.from_bytes(data[at : (at := at + number)], "little", signed=True)
-                    )
+                    digits = data[at : (at := at + number)]
+                    stack.append(int.from_bytes(digits, "little", signed=True))
                 elif opcode != op.PROTO:
                     stack.append(number)
             elif opcode == op.MARK:

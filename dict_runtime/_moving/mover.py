@@ -94,9 +94,8 @@ class _Mover:
         if twin is None and not follows and all(map(is_, moved, parts)):
             self.results[id(value)] = value
             return value
-        twin = shape.with_contents(
-            shape.blank(value) if twin is None else twin, value, moved[:count]
-        )
+        blank = shape.blank(value) if twin is None else twin
+        twin = shape.with_contents(blank, value, moved[:count])
         attributes = dict(zip(attributes, moved[count:]))
         for name in _DEVICE_NAMES:
             if name in attributes:

@@ -86,11 +86,8 @@ class Shape:
         before = self.attributes(value) if self.has_own_copy else {}
         for name, attribute in attributes.items():
             # A class that has a `__copy__` keeps tables which even a shallow copy must not share.
-            if (
-                name in before
-                and before[name] is attribute
-                and type(attribute) in (dict, list, set)
-            ):
+            is_shared = name in before and before[name] is attribute
+            if is_shared and type(attribute) in (dict, list, set):
                 attribute = attribute.copy()
             if name in self.slots:
                 self.slots[name].__set__(twin, attribute)
@@ -164,11 +161,9 @@ class _Native(Shape):
             return value.ravel().tolist() if value.dtype.hasobject else ()
         if derives_from(self.cls, "torch._C", "ScriptDict"):
             return [*chain.from_iterable(value.items())]
-        return (
-            [*value]
-            if derives_from(self.cls, "torch._C", "ScriptList")
-            else gc.get_referents(value)
-        )
+        if derives_from(self.cls, "torch._C", "ScriptList"):
+            return [*value]
+        return gc.get_referents(value)
 
     def steps(self, value: Any) -> Iterator[str]:
         return (f".<part {n}>" for n in range(len(self.contents(value))))
@@ -225,11 +220,8 @@ _BY_BUILTIN: Final[dict[type, Callable[[type, Any], Shape]]] = {
 
 def _shape_of(cls: type) -> Shape | None:
     """None for a class whose instances we do not look into."""
-    if (
-        cls in _SCALARS
-        or issubclass(cls, _NOT_LOOKED_INTO)
-        or derives_from(cls, "logging", "Logger")
-    ):
+    is_logger = derives_from(cls, "logging", "Logger")
+    if cls in _SCALARS or issubclass(cls, _NOT_LOOKED_INTO) or is_logger:
         return None
     if derives_from(cls, "torch", "Tensor"):
         return TENSOR
@@ -241,10 +233,8 @@ def _shape_of(cls: type) -> Shape | None:
         return REFERENCE
     if cls is types.MappingProxyType:
         return _Proxy(cls)
-    natives = [
-        base for base in cls.__mro__ if not is_written_in_python(base) and base is not Generic
-    ]
-    builtin = tuple if natives[0] is cls and issubclass(cls, tuple) else natives[0]
+    native = next(it for it in cls.__mro__ if not is_written_in_python(it) and it is not Generic)
+    builtin = tuple if native is cls and issubclass(cls, tuple) else native
     return _BY_BUILTIN.get(builtin, _Native)(cls, builtin)
 
 

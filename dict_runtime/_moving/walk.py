@@ -30,12 +30,9 @@ class Search:
             if shape is TENSOR:
                 if self._wanted(part):
                     return True
-            elif (
-                shape
-                and shape is not REFERENCE
-                and id(part) not in seen
-                and id(part) not in self._barren
-            ):
+            elif not shape or shape is REFERENCE:
+                continue
+            elif id(part) not in seen and id(part) not in self._barren:
                 seen[id(part)] = part
                 if not is_inert(part):
                     waiting += chain(shape.contents(part), shape.attributes(part).values())

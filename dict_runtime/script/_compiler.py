@@ -56,8 +56,9 @@ class _Compiler(Expressions):
         node, types = self.function.node, self.function.types
         numbered = enumerate(self.function.lines[node.lineno - 1 : node.end_lineno], node.lineno)
         last_lines = {word: number for number, line in numbered for word in _WORD.findall(line)}
+        # Each name with the last line that has it, so that the next to end is at the end.
         self._last_uses = sorted(zip(last_lines.values(), last_lines), reverse=True)
-        self._loops = 0
+        self._loops = 0  # that are open. Nothing ends inside one, since it may go round again
         self._held_anyway = {f"v_{it}" for it in types}  # by the caller
         self.variables = {it: Value(f"v_{it}", type) for it, type in types.items()}
         self.lines.append(f"def run({listed([*self.variables.values()])}):")
@@ -83,13 +84,12 @@ class _Compiler(Expressions):
             self._statement(statement)
             ended = 0 if self._loops else statement.end_lineno or 0
             while self._last_uses and self._last_uses[-1][0] <= ended:
-                dead = self.variables.pop(self._last_uses.pop()[1], None)
-                if (
-                    dead
-                    and dead.variable not in self._held_anyway
-                    and dead.type.contains(_is_tensor)
-                ):
-                    self.emit(f"{dead.variable} = None")
+                if dead := self.variables.pop(self._last_uses.pop()[1], None):
+                    self._let_go(dead)
+
+    def _let_go(self, dead: Value) -> None:
+        if dead.variable not in self._held_anyway and dead.type.contains(_is_tensor):
+            self.emit(f"{dead.variable} = None")
 
     def _loop(self, heading: str, statements: list[ast.stmt]) -> None:
         self._loops += 1
@@ -137,11 +137,9 @@ class _Compiler(Expressions):
                 first = self._block(f"if {self.value(test).variable}:", body)
                 self._join(first, self._block("else:", otherwise))
             case ast.For(ast.Name(name), ast.Call(ast.Name("range"), [end]), body, []):
-                heading = (
-                    f"for v_{name} in {self.name(range, 'range')}({self.value(end).variable}):"
-                )
+                turns = f"{self.name(range, 'range')}({self.value(end).variable})"
                 self.variables[name] = Value(f"v_{name}", INT)
-                self._loop(heading, body)
+                self._loop(f"for v_{name} in {turns}:", body)
             case ast.While(ast.Name() | ast.Constant() as test, body, []):
                 self._loop(f"while {self.value(test).variable}:", body)
             case ast.With([ast.withitem(manager, target)], body):
@@ -197,9 +195,8 @@ class _Compiler(Expressions):
         if name not in getattr(class_of(owner.type), "_types", ()):
             raise malformed(node, "names no attribute of its class")
         if class_of(owner.type)._tables[name] == "_buffers":  # `torch.export` watches this way in
-            self.emit(
-                f"{owner.variable}.register_buffer({self.name(name, 'name')}, {value.variable})"
-            )
+            key = self.name(name, "name")
+            self.emit(f"{owner.variable}.register_buffer({key}, {value.variable})")
         else:
             self.emit(f"{self.place(owner, name)} = {value.variable}")
 
@@ -212,10 +209,8 @@ def _autocast(saved: Any) -> object:
 def _unpacked(node: ast.expr, whole: Type, count: int) -> tuple[Type, ...]:
     if isinstance(whole, ListType):
         return (whole.element,) * count
-    if (
-        isinstance(fields := getattr(whole, "fields", whole), TupleType)
-        and len(fields.members) == count
-    ):
+    fields = getattr(whole, "fields", whole)
+    if isinstance(fields, TupleType) and len(fields.members) == count:
         return fields.members
     raise malformed(node, f"cannot be unpacked from a {whole}")
 

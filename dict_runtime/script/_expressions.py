@@ -70,25 +70,17 @@ class Expressions:
         match node:
             case ast.Name(name) if name in self.variables:
                 return self.variables[name]
-            case ast.Call(function, arguments, keywords):
-                return self._call(node, function, arguments, keywords)
+            case ast.Call():
+                return self._call(node)
             case ast.Tuple(parts):
                 values = [*map(self.value, parts)]
-                return self.result(
-                    f"({listed(values)})", TupleType(tuple(it.type for it in values))
-                )
+                type = TupleType(tuple(it.type for it in values))
+                return self.result(f"({listed(values)})", type)
             case ast.List(parts):
-                values = [*map(self.value, parts)]
-                type = wanted if isinstance(wanted, ListType) else ListType(_common(values, TENSOR))
-                if not values:
-                    return self.call(list.__new__, type, self.name(List.of(type.element)))
-                return self.call(
-                    _new_list, type, self.name(List.of(type.element)), f"({listed(values)})"
-                )
+                return self._list([*map(self.value, parts)], wanted)
             case ast.Dict(keys, parts) if all(keys):
-                return self._dict(
-                    [(self.value(k), self.value(v)) for k, v in zip(keys, parts) if k], wanted
-                )
+                entries = [(self.value(key), self.value(it)) for key, it in zip(keys, parts) if key]
+                return self._dict(entries, wanted)
             case ast.Subscript(owner, index):
                 return self._index(node, self.value(owner), index)
             case ast.Attribute(owner, name) if not self._is_global(node):
@@ -113,11 +105,8 @@ class Expressions:
             elif type is types[source]:
                 variables.append(values[source].variable)
             else:
-                variables.append(
-                    self.call(
-                        taken, type, values[source].variable, self.name(type), "None"
-                    ).variable
-                )
+                converted = self.call(taken, type, values[source].variable, self.name(type), "None")
+                variables.append(converted.variable)
         results = call.operator.result_types
         work = call.operator.unchecked_source(variables, self.namespace)
         if not results:
@@ -134,9 +123,8 @@ class Expressions:
         if name in getattr(cls, "_fields", ()):
             return self._index(node, owner, ast.Constant(cls._fields.index(name)))
         if hasattr(cls, "__members__") and name in ("name", "value"):
-            return self.result(
-                f"{owner.variable}.{name}", IValue(getattr(next(iter(cls)), name)).type
-            )
+            sample = getattr(next(iter(cls)), name)
+            return self.result(f"{owner.variable}.{name}", IValue(sample).type)
         raise malformed(node, "names no attribute of its class")
 
     def place(self, owner: Value, name: str) -> str:
@@ -152,13 +140,10 @@ class Expressions:
             raise malformed(node, "names no method of its class")
         if not isinstance(cls, Interface):
             return self._invoke(node, method, [owner, *values])
-        candidates = (
-            self.program.method(it, name) for it in self.program.implementers.get(cls, ())
-        )
-        self.function.callees += filter(None, candidates)
-        return self.call(
-            _dispatch, method.result, self.name(name, "name"), listed([owner, *values])
-        )
+        classes = self.program.implementers.get(cls, ())
+        self.function.callees += filter(None, (self.program.method(it, name) for it in classes))
+        arguments = self.name(name, "name"), listed([owner, *values])
+        return self.call(_dispatch, method.result, *arguments)
 
     def _invoke(self, node: ast.AST, callee: Function, values: list[Value]) -> Value:
         if len(values) != len(callee.types):
@@ -171,13 +156,8 @@ class Expressions:
         is_an_object = root in self.variables and class_of(self.variables[root].type) is not object
         return root in ("__torch__", "CONSTANTS", "torch", "ops") and not is_an_object
 
-    def _call(
-        self,
-        node: ast.Call,
-        function: ast.expr,
-        arguments: list[ast.expr],
-        keywords: list[ast.keyword],
-    ) -> Value:
+    def _call(self, node: ast.Call) -> Value:
+        function, arguments, keywords = node.func, node.args, node.keywords
         name = dotted(function)
         match name, arguments:
             case "annotate", [annotation, ast.Call(ast.Attribute(tensor, "tolist"), [])]:
@@ -193,10 +173,7 @@ class Expressions:
             case "getattr", [owner, ast.Constant(str(attribute))]:
                 return self.attribute(node, self.value(owner), attribute)
             case "isinstance", [inner, types]:
-                wanted = [
-                    _ANY_CONTAINER.get(dotted(it)) or self.program.type(it) for it in members(types)
-                ]
-                return self.call(_instance_test(wanted), BOOL, self.value(inner).variable)
+                return self._is_instance(self.value(inner), members(types))
             case "fork" | "torch.wait", [inner]:  # a forked function has run where it was defined
                 return self.value(inner)
             case _, [cls] if name == f"{dotted(cls)}.__new__" and self._is_global(cls):
@@ -206,11 +183,10 @@ class Expressions:
         if dotted(getattr(function, "func", function)).startswith("ops.prim.PythonOp"):
             return self.operator("prim::PythonOp", [])
         if isinstance(function, ast.Attribute) and not (keywords or self._is_global(function)):
-            receiver = self.value(function.value)
-            return self.method(
-                node, receiver, written(function.attr), [*map(self.value, arguments)]
-            )
-        only_reads = name.startswith("torch.") and is_torchs_alone(f"aten::{name[6:]}")
+            receiver, *values = map(self.value, [function.value, *arguments])
+            return self.method(node, receiver, written(function.attr), values)
+        library, _, short_name = name.partition(".")
+        only_reads = library == "torch" and is_torchs_alone(f"aten::{short_name}")
         read = self._sizes_or_value if only_reads else self.value
         values = [*map(read, (*arguments, *(it.value for it in keywords)))]
         names = tuple(written(it.arg or "") for it in keywords)
@@ -231,25 +207,31 @@ class Expressions:
 
     def _sizes_or_value(self, node: ast.expr) -> Value:
         """A list such as a stride is made once, for an operator that only reads it."""
-        match node:
-            case ast.List([_, *_] as parts) if all(
-                type(getattr(it, "value", None)) is int for it in parts
-            ):
-                return self.constant(List[int](self.program.constant(node)))
+        parts = node.elts if isinstance(node, ast.List) else []
+        if parts and all(type(getattr(it, "value", None)) is int for it in parts):
+            return self.constant(List[int](self.program.constant(node)))
         return self.value(node)
+
+    def _is_instance(self, value: Value, annotations: list[ast.expr]) -> Value:
+        wanted = [_ANY_CONTAINER.get(dotted(it)) or self.program.type(it) for it in annotations]
+        return self.call(_instance_test(wanted), BOOL, value.variable)
 
     def _new(self, node: ast.expr, cls: Any) -> Value:
         if not (cls and issubclass(cls, Object)):
             raise malformed(node, "names no class")
         return self.call(cls, OpaqueType(cls), self.name(self.program, "program"))
 
-    def _dict(self, entries: list[tuple[Value, Value]], wanted: Type | None) -> Value:
-        keys, values = [key for key, _ in entries], [value for _, value in entries]
-        type = (
-            wanted
-            if isinstance(wanted, DictType)
-            else DictType(_common(keys, STR), _common(values, TENSOR))
-        )
+    def _list(self, values: list[Value], wanted: Type | None) -> Value:
+        type = wanted if isinstance(wanted, ListType) else ListType(_common(values, TENSOR))
+        cls = self.name(List.of(type.element))
+        if not values:
+            return self.call(list.__new__, type, cls)
+        return self.call(_new_list, type, cls, f"({listed(values)})")
+
+    def _dict(self, entries: list[tuple[Value, Value]], type: Type | None) -> Value:
+        if not isinstance(type, DictType):
+            keys, values = [key for key, _ in entries], [value for _, value in entries]
+            type = DictType(_common(keys, STR), _common(values, TENSOR))
         made = self.call(dict.__new__, type, self.name(Dict.of(type.key, type.value)))
         for key, value in entries:
             self.operator("aten::_set_item", [made, key, value])
@@ -258,12 +240,10 @@ class Expressions:
     def _index(self, node: ast.expr, owner: Value, index: ast.expr) -> Value:
         fields = getattr(owner.type, "fields", owner.type)
         if isinstance(fields, TupleType) and isinstance(index, ast.Slice):
-            ends: Any = slice(
-                *(it and self.program.constant(it) for it in (index.lower, index.upper, index.step))
-            )
-            return self.result(
-                f"{owner.variable}[{self.name(ends)}]", TupleType(fields.members[ends])
-            )
+            parts = index.lower, index.upper, index.step
+            ends: Any = slice(*(it and self.program.constant(it) for it in parts))
+            type: Type = TupleType(fields.members[ends])
+            return self.result(f"{owner.variable}[{self.name(ends)}]", type)
         key = self.value(index)
         if isinstance(fields, TupleType):
             type = fields.members[key.known] if key.known is not None else union(*fields.members)
@@ -309,9 +289,8 @@ def _submodule(container: Any, key: int | str) -> object:
 
 
 def _instance_test(wanted: list[Any]) -> Callable[[object], bool]:
-    classes: Any = tuple(
-        getattr(it, "cls", it) for it in wanted if isinstance(it, type | OpaqueType)
-    )
+    named = [it for it in wanted if isinstance(it, type | OpaqueType)]
+    classes: Any = tuple(getattr(it, "cls", it) for it in named)
     types = [it for it in wanted if isinstance(it, Type)]
     return lambda value: (
         isinstance(value, classes) or any(map(IValue(value).type.is_subtype_of, types))

@@ -1,7 +1,7 @@
 """load: from a file to a model."""
 
 import ast
-from enum import Enum
+from enum import EnumType
 from functools import partial
 from typing import Any, Final
 
@@ -21,6 +21,8 @@ from ivalue import Error, InvalidValueError, Type
 
 MAX_CODE: Final = 16 * 2**20  # bytes
 MAX_DEPTH: Final = 100  # of objects within objects
+
+_COO: Final = 1  # torch's number for that sparse layout
 
 
 def load(
@@ -57,9 +59,8 @@ def _program(archive: Archive) -> Program:
             "it is not a TorchScript archive; dict_runtime.load or torch.load reads data, "
             "and torch.export.load an exported program"
         )
-    version = int(
-        archive.read(".data/version" if ".data/version" in archive.records else "version")
-    )
+    record = ".data/version" if ".data/version" in archive.records else "version"
+    version = int(archive.read(record))
     if version not in VERSIONS:
         raise InvalidValueError(f"its format has version {version}; we know 1 to {VERSIONS[-1]}")
     files = [it for it in archive.records if it.startswith("code/") and it.endswith(".py")]
@@ -86,7 +87,7 @@ class _Reader(Unpickler):
         return self._program.type(ast.parse(without_gaps(tag), mode="eval").body)
 
     def call(self, function: Any, arguments: Any) -> object:
-        if isinstance(function, type(Enum)):  # which libtorch gives its value bare
+        if isinstance(function, EnumType):  # which libtorch gives its value bare
             return function(arguments)
         return super().call(function, arguments)
 
@@ -135,7 +136,7 @@ class _Reader(Unpickler):
 
 
 def _sparse(layout: int, size: list[int], requires_grad: bool, *parts: Any) -> object:
-    make: Any = torch.sparse_coo_tensor if layout == 1 else torch.sparse_csr_tensor
+    make: Any = torch.sparse_coo_tensor if layout == _COO else torch.sparse_csr_tensor
     return make(*parts[:-1], size, requires_grad=requires_grad, check_invariants=True)
 
 

@@ -50,9 +50,8 @@ def _python_method(name: str, signature: inspect.Signature) -> Callable[..., Any
             try:
                 bound = signature.bind(self, *arguments, **keywords)
             except TypeError as error:
-                raise TypeMismatchError(
-                    f"{type(self).__name__}.{name}{signature}: {error}"
-                ) from None
+                heading = f"{type(self).__name__}.{name}{signature}"
+                raise TypeMismatchError(f"{heading}: {error}") from None
             bound.apply_defaults()
             arguments = bound.args[1:]
         return call(self, name, *arguments)

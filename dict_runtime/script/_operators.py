@@ -19,6 +19,7 @@ VERSIONS: Final = range(1, 11)
 
 # Among the words of an operator's name, or of its arguments', these mean the world outside.
 _OUTSIDE: Final = re.compile(r"(?<![a-z])(file|filename|filepath|path|load|save|c10d)(?![a-z])")
+# The members of torch's enums that its schemas have for defaults.
 _NAMED_DEFAULTS: Final = {"Mean": 1, "contiguous_format": 0, "strided": 0, "long": 4, "float": 6}
 
 
@@ -42,9 +43,8 @@ def choose(version: int, name: str, types: tuple[Type, ...], keywords: tuple[str
                 if _OUTSIDE.search(" ".join([name, *texts])):
                     raise CannotRunError(f"it calls {name}, and an archive may not touch files")
                 return call
-    raise CannotRunError(
-        f"no overload of {name} that we can run takes ({', '.join(map(str, types))})"
-    )
+    given = ", ".join(map(str, types))
+    raise CannotRunError(f"no overload of {name} that we can run takes ({given})")
 
 
 @lru_cache(maxsize=4096)
@@ -125,9 +125,7 @@ def _default(argument: Argument) -> object:
 @cache
 def _table(version: int) -> OperatorTable:
     table, aten = torch_operators(), torch.ops.aten
-    options = (
-        "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None"
-    )
+    options = "int? dtype=None, int? layout=None, Device? device=None, bool? pin_memory=None"
     out = "*, Tensor(a!) out) -> Tensor(a!)"
     ends = "Scalar start, Scalar end, int? steps=None"
     old: list[tuple[int, str, Callable[..., object]]] = [
@@ -150,11 +148,12 @@ def _table(version: int) -> OperatorTable:
 
 def _divide(divide: Any, a: Any, b: Any, *out: Any) -> Any:
     """With no float among the operands, it rounded towards zero."""
-    operands = (a, b, *out)
-    has_float = any(
-        it.is_floating_point() if torch.is_tensor(it) else type(it) is float for it in operands
-    )
+    has_float = any(map(_is_float, (a, b, *out)))
     return divide(a, b, rounding_mode=None if has_float else "trunc", **dict(zip(["out"], out)))
+
+
+def _is_float(operand: Any) -> bool:
+    return operand.is_floating_point() if torch.is_tensor(operand) else type(operand) is float
 
 
 def _full(size: Any, value: Any, dtype: int | None, *options: object) -> Any:

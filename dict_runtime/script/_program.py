@@ -2,9 +2,10 @@
 
 import ast
 import re
+from cmath import inf, infj, nan, nanj
 from collections import namedtuple
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, EnumType
 from typing import Any, Final
 
 import torch
@@ -16,16 +17,10 @@ from dict_runtime.script._syntax import dotted, members, parameters, parse, writ
 from dict_runtime.script._values import ANY, NONE, TENSOR, class_of, taken
 from ivalue import DictType, ListType, OpaqueType, TupleType, Type, UnionType, as_type, parse_type
 
-_SPECIAL_NUMBERS: Final = {
-    it: (complex if "j" in it else float)(it) for it in ["inf", "nan", "infj", "nanj"]
-}
+_SPECIAL_NUMBERS: Final = {"inf": inf, "nan": nan, "infj": infj, "nanj": nanj}
 _TORCH_CLASSES: Final = {"Generator": torch.Generator, "Stream": torch.Stream}
-_LISTS_OF_NAMES: Final = (
-    "__parameters__",
-    "__buffers__",
-    "__forward_pre_hooks__",
-    "__forward_hooks__",
-)
+_HOOKS: Final = ("__forward_pre_hooks__", "__forward_hooks__")
+_LISTS_OF_NAMES: Final = {"__parameters__", "__buffers__", *_HOOKS}
 
 
 @dataclass(eq=False)
@@ -48,9 +43,7 @@ class Program:
         self.constants: tuple[Any, ...] = ()
         self.functions: dict[str, ast.FunctionDef] = {}  # and methods, by their full names
         self.finals: dict[str, ast.expr] = {}
-        self.implementers: dict[
-            Any, set[Any]
-        ] = {}  # the classes met where an interface is declared
+        self.implementers: dict[Any, set[Any]] = {}  # the classes met in an interface's place
         self.entries: dict[tuple[type, str], Any] = {}  # the methods that Python has called
         self.unbuilt: dict[type, str] = {}  # why the `__setstate__` of a class could not run
         self._lines: dict[ast.AST, list[str]] = {}  # of the file that each definition is in
@@ -65,10 +58,8 @@ class Program:
         """`owner` is the class of a method, whose first parameter needs no annotation."""
         self._read_file_of(name)
         if name not in self._declared and (node := self.functions.get(name)):
-            types = {
-                it.arg: self.type(it.annotation) if it.annotation else TENSOR
-                for it in parameters(node)
-            }
+            annotations = {it.arg: it.annotation for it in parameters(node)}
+            types = {name: self.type(it) if it else TENSOR for name, it in annotations.items()}
             if owner:
                 types[node.args.args[0].arg] = OpaqueType(owner)
             result = self.type(node.returns) if node.returns else ANY
@@ -125,23 +116,17 @@ class Program:
                 return _SPECIAL_NUMBERS[name]
             case ast.UnaryOp(ast.USub(), ast.Constant() | ast.Name() as operand):
                 return -self.constant(operand)
-            case ast.BinOp(
-                real, ast.Add() | ast.Sub() as sign, ast.Constant(complex()) | ast.Name() as imag
-            ):
+            case ast.BinOp(real, ast.Add() | ast.Sub() as sign, imag) if _may_be_imaginary(imag):
                 part = self.constant(imag).imag
                 return complex(self.constant(real), part if isinstance(sign, ast.Add) else -part)
             case ast.Attribute(ast.Name("CONSTANTS"), name):
                 return self.constants[int(name.removeprefix("c"))]
-            case ast.Attribute(owner, name) if isinstance(
-                enum := self.cls(dotted(owner)), type(Enum)
-            ):
-                return enum[written(name)]
+            case ast.Attribute(owner, name) if isinstance(self.cls(dotted(owner)), EnumType):
+                return self.cls(dotted(owner))[written(name)]
             case ast.Tuple(parts) | ast.List(parts):
                 return (tuple if isinstance(node, ast.Tuple) else list)(map(self.constant, parts))
             case ast.Dict(keys, values):
-                return {
-                    self.constant(key): self.constant(it) for key, it in zip(keys, values) if key
-                }
+                return {self.constant(k): self.constant(v) for k, v in zip(keys, values) if k}
             case ast.Call(ast.Name("annotate"), [_, value]):
                 return self.constant(value)
             case ast.Call(function, [spelling]) if dotted(function) == "torch.device":
@@ -188,9 +173,7 @@ class Program:
                 case ast.FunctionDef():
                     methods.append(written(statement.name))
                     self.functions[f"{name}.{methods[-1]}"] = statement
-                case ast.AnnAssign(
-                    ast.Name(it), ast.Subscript(ast.Name("Final")), ast.expr() as value
-                ):
+                case ast.AnnAssign(ast.Name(it), ast.Subscript(ast.Name("Final")), value) if value:
                     self.finals[f"{name}.{written(it)}"] = value
                 case ast.AnnAssign(ast.Name(it), annotation):
                     fields[written(it)] = annotation
@@ -214,23 +197,18 @@ class Program:
             case ["Interface" | "ModuleInterface" as base]:
                 namespace = {"_name": name, "methods": methods, "of_modules": base != "Interface"}
                 self._classes[name] = Interface(node.name, (), namespace)
-            case ([] | ["Module"]) as bases if values.keys() <= {*_LISTS_OF_NAMES}:
+            case ([] | ["Module"]) as bases if values.keys() <= _LISTS_OF_NAMES:
                 cls = self._new_class(name, Module if bases else Object)
                 cls._methods = methods
                 for it, annotation in fields.items():
                     cls._types[it] = declared = self.type(annotation)
                     cls._tables[it] = _table_for(it, declared, values) if bases else "_attributes"
-                cls._hooks = [values.get(it, []) for it in _LISTS_OF_NAMES[2:]]
+                cls._hooks = [values.get(it, []) for it in _HOOKS]
             case _:
                 raise malformed(node)
 
     def _new_class(self, name: str, base: Any) -> Any:
-        namespace = {
-            "_name": name,
-            "_types": {},
-            "_tables": {},
-            "__module__": "dict_runtime.script",
-        }
+        namespace = {"_name": name, "_types": {}, "_tables": {}, "__module__": __package__}
         self._classes[name] = cls = type(name.rpartition(".")[2], (base,), namespace)
         return cls
 
@@ -242,11 +220,12 @@ def _table_for(name: str, declared: Type, lists: dict[str, Any]) -> str:
     if name in lists.get("__buffers__", ()):
         return "_buffers"
     cls = class_of(declared)
-    return (
-        "_modules"
-        if issubclass(cls, Module) or getattr(cls, "of_modules", False)
-        else "_attributes"
-    )
+    is_module = issubclass(cls, Module) or getattr(cls, "of_modules", False)
+    return "_modules" if is_module else "_attributes"
+
+
+def _may_be_imaginary(node: ast.expr) -> bool:
+    return isinstance(node, ast.Name) or isinstance(getattr(node, "value", None), complex)
 
 
 def union(*types: Type) -> Type:

@@ -75,10 +75,8 @@ def _loosened(value: Any, wanted: Type, program: Any) -> Any:
                     return taken(value, member, program)
         case ListType(element) if is_sequence and not isinstance(value, str):
             return [_loosened(member, element, program) for member in value]
-        case TupleType(types) | OpaqueType(fields=TupleType(types)) if isinstance(
-            value, tuple | list
-        ):
-            if len(value) == len(types):
+        case TupleType(types) | OpaqueType(fields=TupleType(types)):
+            if isinstance(value, tuple | list) and len(value) == len(types):
                 return tuple(_loosened(member, it, program) for member, it in zip(value, types))
         case DictType(key, member) if isinstance(value, Mapping):
             entries = value.items()
