@@ -41,7 +41,8 @@ def _power(a: float, b: float) -> float:
     try:
         return math.pow(a, b)
     except (OverflowError, ValueError):  # where C gives a value
-        return math.nan if a < 0 and b % 1 else math.copysign(math.inf, a if b % 2 == 1 else 1)
+        is_odd = float(b) % 2 == 1
+        return math.nan if a < 0 and b % 1 else math.copysign(math.inf, a if is_odd else 1)
 
 
 def _on_ints(text: str, schema: str) -> None:

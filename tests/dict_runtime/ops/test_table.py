@@ -338,6 +338,7 @@ def test_unchecked_source_leaves_the_names_around_it_alone():
 @pytest.mark.parametrize(
     ("name", "body", "arguments"),
     [
+        ("aten::pow", "a ** b", (-7, 2**53 + 1)),
         ("aten::remainder", "a % b", (1e308, 1e308)),
         ("aten::remainder", "a % b", (1e308, 1.7e308)),
         ("aten::remainder", "a % b", (1.0, float("inf"))),
