@@ -54,6 +54,8 @@ class NotLibtorchs(InvalidValueError):
 class Unpickler:
     """A subclass may know more names, and build objects of its own."""
 
+    odd_text = "surrogatepass"  # how to read a string that is not UTF-8, as Python's pickle does
+
     def __init__(self, archive: Archive, moves: Moves | None) -> None:
         self._archive, self._moves = archive, moves
         self._storages: dict[str, Any] = {}
@@ -75,7 +77,7 @@ class Unpickler:
                 elif opcode in _GET:
                     stack.append(memo[number])
                 elif opcode == op.BINUNICODE:
-                    stack.append(data[at : (at := at + number)].decode("utf-8", "surrogatepass"))
+                    stack.append(data[at : (at := at + number)].decode("utf-8", self.odd_text))
                 elif opcode == op.LONG1:
                     digits = data[at : (at := at + number)]
                     stack.append(int.from_bytes(digits, "little", signed=True))

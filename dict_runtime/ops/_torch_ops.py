@@ -1,6 +1,6 @@
 """The operators of the installed torch, each run by `torch.ops`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from keyword import iskeyword
 from string import ascii_letters
@@ -12,8 +12,11 @@ from dict_runtime.ops._binding import variables
 from dict_runtime.ops._operator import Operator
 from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._schema_parser import parse_schema
-from ivalue import Device, DictType, ListType, ParseError, TupleType, Type
+from dict_runtime.ops._text import as_bytes, as_str
+from ivalue import Device, DictType, ListType, ParseError, TupleType, Type, as_type
 from ivalue.runtime import ANY, DEVICE, NONE, Code, alternatives, code, join, named, require
+
+_STR: Final = as_type(str)
 
 # `torch.ops` cannot pass their `t[]`, so they go through the function of the same name.
 _FROM_LISTS: Final = ("aten::tensor", "aten::as_tensor.list")
@@ -72,7 +75,17 @@ def _work(schema: Schema) -> Code | None:
             return None
     overloads = getattr(getattr(torch.ops, namespace), name, None)
     function = getattr(overloads, schema.overload or "default", None)
-    return _call(function.op, schema) if function and len(types) <= len(ascii_letters) else None
+    if not function or len(types) > len(ascii_letters):
+        return None
+    gives_text = [result.type for result in schema.results] == [_STR]
+    return _call(partial(_giving_text, function.op) if gives_text else function.op, schema)
+
+
+def _giving_text(function: Callable[..., str], *arguments: object, **keywords: object) -> str:
+    try:
+        return function(*arguments, **keywords)
+    except UnicodeDecodeError as error:  # its result has a part of a character
+        return as_str(error.object)
 
 
 def _from_list(make: Any, data: Any, *, dtype: int | None, **options: Any) -> Any:
@@ -101,6 +114,8 @@ def _call(function: object, schema: Schema) -> Code:
 def _for_torch(type: Type) -> Code:
     """How to pass `$`. C++ reads a plain list far faster than a List."""
     members = [member for member in alternatives(type) if member is not NONE]
+    if type is _STR:
+        return code("($ if $.isascii() else {as_bytes}($))", as_bytes=as_bytes)
     if members == [DEVICE]:
         return code("($ and $.to_torch())")
     if type.contains(lambda part: part is DEVICE or part is ANY):

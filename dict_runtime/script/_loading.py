@@ -73,6 +73,8 @@ def _program(archive: Archive) -> Program:
 class _Reader(Unpickler):
     """libtorch's pickle, with the archive's own classes."""
 
+    odd_text = "surrogateescape"  # as the operators hold a part of a character
+
     def __init__(self, archive: Archive, moves: Moves | None, program: Program) -> None:
         super().__init__(archive, moves)
         self._program = program

@@ -8,6 +8,7 @@ from enum import Enum
 from typing import NoReturn
 
 from dict_runtime.ops._kernels.define import expression, serves
+from dict_runtime.ops._text import mended
 from ivalue import Device, InvalidValueError
 from ivalue.runtime import equal, token
 
@@ -95,7 +96,7 @@ def format_text(template: str, *values: object) -> str:
     first, *pieces = template.split("{}")
     if len(pieces) > len(values):
         raise InvalidValueError("too few arguments for the format string")
-    return first + "".join(as_text(value) + piece for value, piece in zip(values, pieces))
+    return mended(first + "".join(as_text(value) + piece for value, piece in zip(values, pieces)))
 
 
 @serves("aten::percentFormat(str self, ...) -> str")
@@ -106,7 +107,7 @@ def percent_format(template: str, *values: object) -> str:
     as_written = (
         as_text(v) if letter == "s" else v for v, letter in zip(values, letters, strict=True)
     )
-    return template % tuple(as_written)
+    return mended(template % tuple(as_written))
 
 
 @serves("prim::Print(...) -> ()")

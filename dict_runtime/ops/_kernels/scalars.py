@@ -1,4 +1,4 @@
-"""The operators on numbers, bools and strings. They do what C++ does, where Python differs."""
+"""Arithmetic, logic and comparisons. They do what C++ does, where Python differs."""
 
 import math
 import operator
@@ -103,7 +103,3 @@ _on_ints("int($a)", "aten::Int.float(float a) -> int")
 
 expression("len(range($a, $b, $c))", "aten::__range_length(int lo, int hi, int step) -> int")
 expression("$b + $a * $c", "aten::__derive_index(int index, int start, int step) -> int")
-
-expression("$a + $b", "aten::add.str(str a, str b) -> str")
-# To TorchScript, a string is its bytes.
-expression("len($a) if $a.isascii() else len($a.encode())", "aten::len.str(str s) -> int")

@@ -27,7 +27,7 @@ SAMPLES = {
 # torch raises one class for all failures; its message tells them apart.
 FAILURES = {
     KeyError: "KeyError|dictionary is empty",
-    IndexError: "out of range|pop from empty",
+    IndexError: "out of range|pop from empty|basic_string::at",
     ZeroDivisionError: "division by 0|negative power",
     ValueError: "ValueError|Expected 2 elements|not in list|empty sequence",
     RuntimeError: "AssertionError",
@@ -189,3 +189,33 @@ def test_generated_programs_on_lists_strings_and_dicts(element):
 def test_identity_and_equality_are_torchs(test):
     function = script(f"def f(a: float, b: float):\n    return {test}\n").f
     assert_same(function, (0.0, -0.0), (1.5, 1.5), (float("nan"), 1.0))
+
+
+TEXTS = ["", "ab c", "h\u00e9llo w\u00e0", "\u043f\u0440\u0438\u0445 \u2028x", "\U0001f600,\u00e9,"]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        *("s[:2]", "s[1:-1]", "s[::-1]", "s[::-1][::-1]", "s[-1:] + s[:1]", "s[:2] + s[2:]"),
+        *(
+            "s[2]",
+            "s[-9]",
+            "''.join(list(s))",
+            "'-'.join([c for c in s])",
+            "s[:2].join([s[2:], s])",
+        ),
+        *("'|'.join(s.split())", "'|'.join(s.split(None, 1))", "'|'.join(s[2:].split(',', 1))"),
+        *(
+            "'|'.join(s.split(s[2:3] + ''))",
+            "'{}{}'.format(s[:2], s[2:])",
+            "'%s%s' % (s[:2], s[2:])",
+        ),
+        *("s[2:].upper()", "s.strip(s[:2])", "s.replace(s[1:2] + s[2:3], '.', 1)", "chr(200)"),
+        *("s[2:].ljust(9)", "str(s.find(s[2:]))", "str(s[:2] == 'he')", "str(s[2:].isalpha())"),
+        *("str(s[:2] + s[2:] in {s: 1})", "str(s[:2] < s[2:])", "'\u00e9' + s"),
+    ],
+)
+def test_a_string_is_its_bytes(result):
+    function = script(f"def f(s: str):\n    return [ord(c) for c in {result}]\n").f
+    assert_same(function, *zip(TEXTS))
