@@ -88,16 +88,16 @@ def _giving_text(function: Callable[..., str], *arguments: object, **keywords: o
         return as_str(error.object)
 
 
-def _from_list(make: Any, data: Any, *, dtype: int | None, **options: Any) -> Any:
-    """The IR gives a dtype by its number."""
+def _from_list(make: Any, data: Any, *, dtype: int | None, device: Any, **options: Any) -> Any:
+    """As in torch, a list of floats becomes the default dtype, and only then the one asked for."""
     torch, element = require("torch"), data._ivalue_type
     while isinstance(element, ListType):
         element = element.element
     # An empty list has its type too.
     sample = torch.tensor({"int": 0, "bool": False, "complex": 0j}.get(str(element), 0.0))
-    if dtype is not None:
-        sample = torch.ops.aten.to.dtype(sample, dtype)
-    return make(data, dtype=sample.dtype, **options)
+    made = make(data, dtype=sample.dtype, device=device)
+    made = made if dtype is None else torch.ops.aten.to.dtype(made, dtype)
+    return made.requires_grad_() if options.get("requires_grad") else made
 
 
 def _call(function: object, schema: Schema) -> Code:

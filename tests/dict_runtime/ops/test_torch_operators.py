@@ -69,7 +69,8 @@ def test_a_boxed_call_takes_and_gives_our_values():
         TABLE[name](stack := [IValue(tensor)])
         assert repr(stack[0].value) == repr(result)
     assert TABLE["aten::tensor"].kernel(List[int](), None, None, False).dtype == torch.int64
-    assert TABLE["aten::tensor"].kernel(List[float]([0.1]), 7, None, False).item() == 0.1
+    double = TABLE["aten::tensor"].kernel(List[float]([0.1]), 7, None, False)
+    assert (double.dtype, double.item()) == (torch.float64, torch.tensor(0.1).item())
     with pytest.raises(KeyError, match="did you mean 'aten::relu'"):
         TABLE.resolve("aten::reluu", [])
 

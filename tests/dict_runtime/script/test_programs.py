@@ -219,3 +219,14 @@ TEXTS = ["", "ab c", "h\u00e9llo w\u00e0", "\u043f\u0440\u0438\u0445 \u2028x", "
 def test_a_string_is_its_bytes(result):
     function = script(f"def f(s: str):\n    return [ord(c) for c in {result}]\n").f
     assert_same(function, *zip(TEXTS))
+
+
+@pytest.mark.parametrize("make", ["tensor", "as_tensor"])
+@pytest.mark.parametrize("dtype", ["float64", "int64", "uint8", "bool", "float16"])
+def test_a_list_becomes_a_tensor_by_way_of_its_own_dtype(make, dtype):
+    for element, values in {"float": [1.1, 3.0, 0.0], "int": [256, -1, 2**24 + 1]}.items():
+        source = (
+            f"def f(xs: List[{element}], dtype: int):\n    return torch.{make}(xs, dtype=dtype)\n"
+        )
+        calls = [(it, getattr(torch, dtype)) for it in (values, [])]
+        assert_same(script(source).f, *calls, show=lambda made: (made.dtype, made.tolist()))
