@@ -2,15 +2,14 @@
 
 import inspect
 import re
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Final
 
 import torch
 
 from dict_runtime.script._compiler import compile_all
 from dict_runtime.script._errors import CannotRunError
-from dict_runtime.script._objects import Object
+from dict_runtime.script._exporting import run_for_export
 from dict_runtime.script._program import Function, Program
 from dict_runtime.script._values import giver, taker
 from ivalue import Error, TypeMismatchError
@@ -86,30 +85,7 @@ def _entry(program: Program, cls: type, name: str) -> Callable[[Any, tuple[objec
             error.within(f"{cls.__name__}.{name}: argument {parameters[len(values)]}", ": ")
             raise
         if torch.compiler.is_exporting():
-            return give(_run_for_export(method, owner, values))
+            return give(run_for_export(method, owner, values))
         return give(method.run(owner, *values))
 
     return enter
-
-
-def _run_for_export(method: Function, owner: Any, values: list[object]) -> object:
-    """An exported program keeps state only in buffers. torch would warn, but cannot see ours."""
-    before = dict(_state(owner, "self"))
-    result = method.run(owner, *values)
-    if changed := [path for path, it in _state(owner, "self") if before.get(path, ...) is not it]:
-        warnings.warn(
-            f"the exported program will not keep {', '.join(changed[:5])} from call to call; "
-            "export a submodule that takes its state as an argument",
-            stacklevel=2,
-        )
-    return result
-
-
-def _state(value: Any, path: str) -> Iterator[tuple[str, object]]:
-    if isinstance(value, Object):
-        value = value._attributes | vars(value).get("_modules", {})
-    if not isinstance(value, dict | list):
-        yield path, value
-        return
-    for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _state(member, f"{path}.{key}")
