@@ -9,6 +9,8 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any, Final, NamedTuple
 
+import torch
+
 from dict_runtime import Dict, IValue, List, convert
 from dict_runtime.script._errors import CannotRunError, malformed, needs_cpp
 from dict_runtime.script._objects import InCpp, Interface, Module, Object
@@ -281,7 +283,15 @@ def _dispatch(name: str, owner: Any, *arguments: object) -> object:
 
 
 def _to_list(tensor: Any, type: Type) -> object:
-    return convert(tensor.tolist(), type)
+    values = tensor.tolist()
+    return _symbolic(values, type) if torch.compiler.is_exporting() else convert(values, type)
+
+
+def _symbolic(values: Any, type: Type) -> object:
+    """Lists of the numbers that `torch.export` leaves open, which no check would take."""
+    if not isinstance(type, ListType):
+        return values
+    return _new_list(List.of(type.element), tuple(_symbolic(it, type.element) for it in values))
 
 
 def _submodule(container: Any, key: int | str) -> object:

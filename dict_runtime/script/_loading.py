@@ -41,6 +41,7 @@ def load(
         program = _program(archive)
         reader = _Reader(archive, moves, program)
         program.constants = reader.load("constants")
+        program.numbers = [(it, int(it)) for it in program.constants if _is_one_int(it)]
         if not isinstance(model := reader.load("data"), Module):
             raise ValueError("it holds no module")
         done: set[type] = set()
@@ -135,6 +136,11 @@ class _Reader(Unpickler):
                 made.register_forward_pre_hook(partial(_hook, name))
             for name in after:
                 made.register_forward_hook(partial(_hook, name))
+
+
+def _is_one_int(constant: Any) -> bool:
+    is_dense = torch.is_tensor(constant) and constant.layout is torch.strided
+    return is_dense and constant.dtype is torch.int64 and not (constant.dim() or constant.is_meta)
 
 
 def _sparse(layout: int, size: list[int], requires_grad: bool, *parts: Any) -> object:

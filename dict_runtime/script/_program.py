@@ -41,6 +41,7 @@ class Program:
     def __init__(self, version: int, sources: dict[str, str]) -> None:
         self.version, self._sources = version, sources
         self.constants: tuple[Any, ...] = ()
+        self.numbers: list[tuple[Any, int]] = []  # the constants that are one int in a tensor
         self.functions: dict[str, ast.FunctionDef] = {}  # and methods, by their full names
         self.finals: dict[str, ast.expr] = {}
         self.implementers: dict[Any, set[Any]] = {}  # the classes met in an interface's place

@@ -42,9 +42,7 @@ def assert_same(models, call):
     results = []
     for model in models:
         torch.manual_seed(0)
-        with torch.jit.optimized_execution(
-            False
-        ):  # which would fuse operators, and round otherwise
+        with torch.jit.optimized_execution(False):  # fused operators would round otherwise
             results.append((shown(call(model)), shown(dict(model.state_dict()))))
     assert results[0] == results[1]
 
@@ -293,6 +291,51 @@ def test_an_export_keeps_a_buffers_state_and_an_open_size_and_says_what_it_canno
         assert torch.equal(program(torch.ones(size, 2)), original(torch.ones(size, 2)))
     with pytest.warns(UserWarning, match=r"will not keep self\.last from call to call"):
         torch.export.export(model, (x, True))
+
+
+def exported(model, *arguments, **options):
+    torch.export.save(torch.export.export(model, arguments, **options), file := io.BytesIO())
+    return torch.export.load(io.BytesIO(file.getvalue())).module()
+
+
+def in_place(x):
+    size = x.size(1) * 2
+    size -= x.size(1) + 1
+    return x[:, :size]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.view(x.size(0), -1),
+        lambda x: x.view(x.size(0) * x.size(1), -1),
+        lambda x: x[:, :, : x.size(2) // 2],
+        lambda x: torch.ones(9)[-x.size(1) :] + x[0, :, 0],
+        lambda x: x[:, : (7 - x.size(1)) % 3 + 1] * x.size(0),
+        lambda x: x[:, torch.div(2 - x.size(1), 2, rounding_mode="trunc") :],
+        lambda x: x[:, torch.div(2 - x.size(1), 2, rounding_mode="floor") :],
+        lambda x: x[:, : torch.sub(x.size(1), x.size(2) - 3, alpha=2)],
+        lambda x: torch.arange(x.size(1) - 1) + x.sum(),
+        in_place,
+    ],
+)
+def test_a_trace_that_works_on_sizes_exports_with_an_open_batch(function):
+    x, longer = torch.rand(3, 5, 4), torch.rand(6, 5, 4)
+    ours, theirs = both(archive(torch.jit.trace(function, x)))
+    assert shown(exported(ours, x)(x)) == shown(theirs(x))
+    program = exported(ours, x, dynamic_shapes=[{0: torch.export.Dim("batch")}])
+    assert shown(program(longer)) == shown(theirs(longer))
+
+
+def test_an_export_follows_numbers_that_are_read_from_a_tensor():
+    source = """
+def f(x: Tensor, sizes: Tensor):
+    numbers: List[int] = sizes.tolist()
+    return x * (x.sum().item() + 1) + numbers[1]
+"""
+    ours, theirs = both(archive(compiled(source).f))
+    program, sizes = exported(ours, X, torch.tensor([1, 2])), torch.tensor([3, 4])
+    assert shown(program(X * 3, sizes)) == shown(theirs(X * 3, sizes))
 
 
 class Odd(nn.Module):
