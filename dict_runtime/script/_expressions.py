@@ -119,7 +119,10 @@ class Expressions:
     def attribute(self, node: ast.expr, owner: Value, name: str) -> Value:
         cls = class_of(owner.type)
         if name in getattr(cls, "_types", ()):
-            return self.result(self.place(owner, name), cls._types[name])
+            place, type = self.place(owner, name), cls._types[name]
+            if name == "_flat_weights" and "_flat_weights_names" in cls._types:
+                return self.call(_current_weights, type, owner.variable, place)
+            return self.result(place, type)
         if final := self.program.finals.get(f"{getattr(cls, '_name', '')}.{name}"):
             return self.value(final)
         if name in getattr(cls, "_fields", ()):
@@ -276,6 +279,11 @@ def _new_list(cls: Any, values: tuple[object, ...]) -> object:
     """With no check, since the compiler knows their types."""
     list.extend(made := list.__new__(cls), values)
     return made
+
+
+def _current_weights(rnn: Any, saved: List[Any]) -> object:
+    """An RNN lists its parameters a second time. As in Python, the list follows a swapped one."""
+    return _new_list(type(saved), (*map(rnn._parameters.get, rnn._flat_weights_names, saved),))
 
 
 def _dispatch(name: str, owner: Any, *arguments: object) -> object:

@@ -376,3 +376,23 @@ def test_a_shallow_copy_has_attributes_of_its_own(data):
     model = script.load(io.BytesIO(data))
     copy.copy(model).last = 9.0
     assert model.last == 0.5
+
+
+@pytest.mark.parametrize("cls", [nn.LSTM, nn.GRU])
+def test_an_rnn_follows_parameters_that_are_swapped(cls):
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.rnn = cls(2, 2)
+
+        def forward(self, x):
+            return self.rnn(x)[0]
+
+    original, x = Net(), torch.ones(3, 1, 2)
+    model = script.load(io.BytesIO(archive(torch.jit.script(original))))
+    others = {name: torch.rand_like(it) for name, it in original.named_parameters()}
+    expected = torch.func.functional_call(original, others, (x,))
+    assert torch.equal(torch.func.functional_call(model, others, (x,)), expected)
+    (program := exported(model, x)).load_state_dict(others)
+    assert torch.allclose(program(x), expected)
+    assert torch.equal(model(x), original(x))
