@@ -51,6 +51,8 @@ class Archive:
             raise InvalidValueError("it has the format from before torch 1.6; save it again")
         self._zip = require("zipfile").ZipFile(source)
         files = [record for record in self._zip.infolist() if not record.is_dir()]
+        if any(record.filename.endswith("/.data/extern_modules") for record in files):
+            raise InvalidValueError("it is a package, which torch.package.PackageImporter reads")
         # A tool that has zipped it again may have added files of its own.
         names = [it.filename for it in files if it.filename.endswith("/data.pkl")]
         folder = min(names, key=len, default="").removesuffix("data.pkl")

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 import torch
 from torch import nn
+from torch.package import PackageExporter
 
 from dict_runtime import save, script
 from ivalue import InvalidValueError
@@ -129,6 +130,13 @@ def nested_modules(depth):
     return archive(torch.jit.script(module))
 
 
+def package():
+    with PackageExporter(file := io.BytesIO()) as exporter:
+        exporter.extern("torch.**")
+        exporter.save_pickle("models", "data.pkl", [X])
+    return file.getvalue()
+
+
 def data_file():
     save([1], file := io.BytesIO())
     return file.getvalue()
@@ -152,8 +160,9 @@ def data_file():
         (lambda: b"\0\0\0\0PTMF" + DATA, "a flatbuffer"),
         (lambda: nested_modules(100), "past the limit of 100 levels"),
         (data_file, "not a TorchScript archive; dict_runtime.load"),
+        (package, "a package, which torch.package.PackageImporter reads"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_file(make, message):
     with pytest.raises(InvalidValueError, match=f"^cannot load the file: .*{message}"):
