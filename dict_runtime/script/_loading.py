@@ -128,6 +128,8 @@ class _Reader(Unpickler):
         for name, value in held.items():
             if isinstance(interface := class_of(made._types[name]), Interface):
                 self._program.implementers.setdefault(interface, set()).add(type(value))
+            if isinstance(value, Module):
+                value._is_a_part = True
             if made._tables[name] == "_parameters" and type(value) is torch.Tensor:
                 value.__class__ = torch.nn.Parameter  # in place, since a list may hold it too
         if isinstance(made, Module):

@@ -4,12 +4,14 @@ A class knows only its declarations. The code and the constants hang from each i
 are freed with the model, whatever caches of types remember the class.
 """
 
+from collections.abc import Callable
+from functools import wraps
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import torch
 
 from dict_runtime.script._values import assigned
-from ivalue import Error, Type
+from ivalue import Error, Type, TypeMismatchError
 
 if TYPE_CHECKING:
     from dict_runtime.script._program import Program
@@ -51,12 +53,16 @@ class Object:
         try:
             value = assigned(value, self._types[name], self._program)
         except Error as error:
+            if self._tables[name] == "_modules":
+                error.reason += "; the archive runs only its own modules, so wrap the model instead"
             raise error.within(f"{type(self).__name__}.{name}", ": ") from None
         vars(self)[self._tables[name]][name] = value
 
 
 class Module(Object, torch.nn.Module):
     """A model from an archive, or a part of one. It has each saved method and attribute."""
+
+    _is_a_part = False  # which the archive's code calls directly, with no look at its hooks
 
     def __init__(self, program: "Program") -> None:
         super().__init__(program)
@@ -70,6 +76,24 @@ class Module(Object, torch.nn.Module):
     def original_name(self) -> str:
         """The name of the class that was scripted or traced."""
         return type(self).__name__
+
+
+def _unless_a_part(register: Callable[..., object]) -> Callable[..., object]:
+    @wraps(register)
+    def guarded(self: Module, /, *arguments: object, **keywords: object) -> object:
+        if self._is_a_part:
+            raise TypeMismatchError(
+                f"a hook on this {self.original_name} would not run inside the archive's code; "
+                "put it on the whole model, or on a parameter"
+            )
+        return register(self, *arguments, **keywords)
+
+    return guarded
+
+
+for _kind in ("forward", "forward_pre", "backward", "full_backward", "full_backward_pre"):
+    _method = f"register_{_kind}_hook"
+    setattr(Module, _method, _unless_a_part(getattr(Module, _method)))
 
 
 class InCpp(Object):

@@ -396,3 +396,18 @@ def test_an_rnn_follows_parameters_that_are_swapped(cls):
     (program := exported(model, x)).load_state_dict(others)
     assert torch.allclose(program(x), expected)
     assert torch.equal(model(x), original(x))
+
+
+def test_a_hook_that_would_never_run_is_refused_as_in_torch():
+    model, calls = (
+        script.load(io.BytesIO(archive(torch.jit.script(nn.Sequential(nn.Linear(2, 2)))))),
+        [],
+    )
+    [layer] = model.children()
+    for register in (layer.register_forward_hook, layer.register_full_backward_hook):
+        with pytest.raises(TypeError, match="a hook on this Linear would not run"):
+            register(print)
+    with pytest.raises(TypeError, match="runs only its own modules"):
+        setattr(model, "0", nn.Linear(2, 2))
+    model.register_forward_hook(lambda *arguments: calls.append(arguments[-1]))
+    assert [model(X)] == calls
