@@ -12,7 +12,7 @@ from dict_runtime._moving.moves import Moves
 from dict_runtime._moving.shapes import MANY, REFERENCE, SHAPES, TENSOR, Shape, is_inert
 from dict_runtime._moving.walk import Search, steps
 from ivalue import Device, DeviceLike, Error, InvalidValueError, TypeMismatchError
-from ivalue.runtime import MAX_DEPTH, Table, is_torch_device, path_step, too_deep
+from ivalue.runtime import MAX_DEPTH, Table, is_torch_device, path_step, require, too_deep
 
 T = TypeVar("T")
 
@@ -183,8 +183,11 @@ class _Mover:
         return self.blanks[id(value)]
 
     def _would_move(self, device: Any) -> bool:
-        target = self.moves[device]
-        return target is not None and bare(Device(target)) is not bare(Device(device))
+        if (target := self.moves[device]) is None:
+            return False
+        if target.type == device.type and target.index is None and device.index is not None:
+            target = require("torch").empty(0, device=target).device  # the current one
+        return bare(Device(target)) is not bare(Device(device))
 
     def _recorded(self, record: Any) -> Any:
         """An object's record of its device, changed as the device of its tensors has been."""

@@ -238,6 +238,14 @@ def test_gradients_flow_to_each_of_two_leaves_that_share_memory(target):
     ] == [True] * 2
 
 
+@pytest.mark.parametrize("current", TARGETS[:2])
+def test_a_target_with_no_index_leaves_what_is_on_the_current_device(current):
+    module, loop = torch.nn.Linear(1, 1, device=current), [X.to(current)]
+    loop.append(loop)
+    moved = remap([module, loop, X], Device(current).type)
+    assert (moved[0] is module, moved[1] is loop, moved[2].device) == (True, True, Device(current))
+
+
 def test_non_blocking_reaches_the_tensor():
     class Spy(torch.Tensor):
         def to(self, *arguments, **options):
