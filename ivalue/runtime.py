@@ -24,7 +24,7 @@ from ivalue._ivalue import box
 from ivalue._support.cache import Table, cached
 from ivalue._support.codegen import Code, code, compile_function, join, named
 from ivalue._support.display import clip, describe, path_step, show
-from ivalue._support.errors import did_you_mean, nearest
+from ivalue._support.errors import did_you_mean, nearest, set_aside
 from ivalue._support.extras import derives_from, require
 from ivalue._support.intern import LOCK, Interner
 from ivalue._support.publish import publish
@@ -68,6 +68,7 @@ __all__ = [  # noqa: RUF022
     "MAX_DEPTH", "Step", "Walk", "each", "each_key", "level", "once", "too_deep",
     # Messages
     "clip", "describe", "did_you_mean", "mismatch", "most_telling", "nearest", "path_step", "show",
+    "set_aside",
     # Plumbing
     "LOCK", "Interner", "Table", "cached", "derives_from", "publish", "require",
     "is_written_in_python", "split_state",

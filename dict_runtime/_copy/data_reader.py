@@ -40,6 +40,7 @@ from ivalue.runtime import (
     most_telling,
     nearest_member,
     require,
+    set_aside,
     show,
 )
 
@@ -97,7 +98,7 @@ def _best_reading(union: Type, steps: dict[Type, Step], write: Callable[[Any], o
                 if reading is data or equal(write(reading), data):
                     return reading
             except Error as error:
-                errors.append(error)
+                errors.append(set_aside(error))
         if not readings:
             raise most_telling(errors, union, data)
         return readings[0]

@@ -6,7 +6,7 @@ from typing import Any
 
 from dict_runtime._containers import Container, columns
 from ivalue import DictType, Error, ListType, OpaqueType, Type, TypedDictType
-from ivalue.runtime import Box, Step, Walk, covers, holds, most_telling, type_of
+from ivalue.runtime import Box, Step, Walk, covers, holds, most_telling, set_aside, type_of
 
 
 def union_step(union: Type, steps: dict[Type, Step]) -> Step:
@@ -32,7 +32,7 @@ def union_step(union: Type, steps: dict[Type, Step]) -> Step:
             try:
                 copies.append(made := steps[member](value, walk))
             except Error as error:
-                errors.append(error)
+                errors.append(set_aside(error))
                 continue
             is_sure = own and not names_a_class and covers(_plain(member), own)
             if is_sure or len(holders) == 1 or is_alike(value, made, typing=True):

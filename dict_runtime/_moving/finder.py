@@ -14,7 +14,7 @@ def devices_of(value: object, /) -> Dict[str, Device]:
 
     A container or an object that is there twice is listed under its first path.
     """
-    found, search = Dict[str, Device](), Search(lambda tensor: True)
+    found, search = Dict[str, Device](), Search(lambda device: True)
     seen: dict[int, object] = {}
 
     def look(part: Any, path: str, depth: int) -> None:
@@ -33,4 +33,5 @@ def devices_of(value: object, /) -> Dict[str, Device]:
             raise too_deep().within(path)
 
     look(value, "value", 0)
+    seen.clear()  # `look` refers to itself, so it lives until the collector runs
     return found

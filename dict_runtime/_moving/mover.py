@@ -12,7 +12,7 @@ from dict_runtime._moving.moves import Moves
 from dict_runtime._moving.shapes import MANY, REFERENCE, SHAPES, TENSOR, Shape, is_inert
 from dict_runtime._moving.walk import Search, steps
 from ivalue import Device, DeviceLike, Error, InvalidValueError, TypeMismatchError
-from ivalue.runtime import MAX_DEPTH, Table, is_torch_device, path_step, require, too_deep
+from ivalue.runtime import MAX_DEPTH, Table, is_torch_device, path_step, too_deep
 
 T = TypeVar("T")
 
@@ -81,7 +81,7 @@ class _Mover:
         # A part with no tensors of its own still follows a whole that is on the same device.
         record, outer_record, follows = attributes.get("_device"), self._record, False
         if record is not None and is_torch_device(type(record)):
-            self._record, follows = record, record == outer_record and self._would_move(record)
+            self._record, follows = record, record == outer_record and self.moves.leaves(record)
         try:
             for part in parts:
                 step = _STEPS[type(part)]
@@ -170,7 +170,7 @@ class _Mover:
             return known
         if id(value) in self.blanks:
             return self.blanks[id(value)]
-        self._search = self._search or Search(lambda tensor: self._would_move(tensor.device))
+        self._search = self._search or Search(self.moves.leaves)
         if not self._search.finds_in(value):
             return value
         shape: Any = SHAPES[type(value)]
@@ -181,13 +181,6 @@ class _Mover:
         if self.blanks.setdefault(id(value), shape.blank(value)) is None:
             raise InvalidValueError(f"cannot copy this {type(value).__name__}: it contains itself")
         return self.blanks[id(value)]
-
-    def _would_move(self, device: Any) -> bool:
-        if (target := self.moves[device]) is None:
-            return False
-        if target.type == device.type and target.index is None and device.index is not None:
-            target = require("torch").empty(0, device=target).device  # the current one
-        return bare(Device(target)) is not bare(Device(device))
 
     def _recorded(self, record: Any) -> Any:
         """An object's record of its device, changed as the device of its tensors has been."""

@@ -6,7 +6,7 @@ from typing import Any, Final, TypeAlias, overload
 
 from dict_runtime._containers import SINGLE_DEVICE_TYPES, Entries, Written, bare, columns, same_kind
 from ivalue import Device, DeviceLike, Error, InvalidValueError, TypeMismatchError
-from ivalue.runtime import MAX_TORCH_INDEX, Table, each, each_key, is_torch_device
+from ivalue.runtime import MAX_TORCH_INDEX, Table, each, each_key, is_torch_device, require
 
 Location: TypeAlias = Written | Entries | DeviceLike
 
@@ -48,6 +48,14 @@ class Moves(Table[Any, Any]):
     def target(self, source: Any) -> Device | None:
         device = _source(source)
         return self._entries.get(device) or self._entries.get(Device(device.type), self.everything)
+
+    def leaves(self, device: Any) -> bool:
+        """Whether a tensor on this `torch.device` would go to another."""
+        if (target := self[device]) is None:
+            return False
+        if target.type == device.type and target.index is None and device.index is not None:
+            target = require("torch").empty(0, device=target).device  # the current one
+        return bare(Device(target)) is not bare(Device(device))
 
     def locations(self) -> dict[str, str]:
         """The entries, as `torch.load` takes them."""

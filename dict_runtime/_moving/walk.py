@@ -16,7 +16,7 @@ def steps(shape: Shape, value: object, attributes: dict[str, Any]) -> Iterator[s
 
 
 class Search:
-    """Tells whether a value holds a tensor that is `wanted`, however deep it is or how it loops."""
+    """Tells whether a value holds a tensor on a `wanted` device, at any depth and past cycles."""
 
     def __init__(self, wanted: Callable[[Any], object]) -> None:
         self._wanted = wanted
@@ -24,11 +24,11 @@ class Search:
 
     def finds_in(self, value: object) -> bool:
         seen: dict[int, object] = {}
-        waiting = deque([value])
+        waiting = deque[Any]([value])
         while waiting:
             shape = SHAPES[type(part := waiting.popleft())]
             if shape is TENSOR:
-                if self._wanted(part):
+                if self._wanted(part.device):
                     return True
             elif not shape or shape is REFERENCE:
                 continue

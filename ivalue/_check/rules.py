@@ -12,7 +12,7 @@ from ivalue._check.mismatch import mismatch, most_telling
 from ivalue._check.records import named_tuple_checker, typed_dict_checker
 from ivalue._support.codegen import code, join
 from ivalue._support.display import describe
-from ivalue._support.errors import Error, TypeMismatchError
+from ivalue._support.errors import Error, TypeMismatchError, set_aside
 from ivalue._support.walk import each
 from ivalue._types.model import (
     ANY,
@@ -116,7 +116,7 @@ def union_checker(expected: Type, members: list[Checker]) -> Checker:
             try:
                 checked = member.check(value)
             except Error as error:
-                errors.append(error)
+                errors.append(set_aside(error))
                 continue
             if checked is value:
                 return value

@@ -43,6 +43,12 @@ class NotFoundError(Error, KeyError):
     """A key, a worker or an operator is not there."""
 
 
+def set_aside(error: Error) -> Error:
+    """`error`, fit to keep: its traceback would hold each caller's tensors in a cycle."""
+    error.__traceback__ = error.__context__ = error.__cause__ = None
+    return error
+
+
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` most likely misspells, if any is close."""
     from difflib import get_close_matches
