@@ -2,6 +2,7 @@
 
 import weakref
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from operator import is_
 from types import MappingProxyType, MethodType
@@ -10,7 +11,7 @@ from typing import Any, Final, TypeVar, overload
 from dict_runtime._containers import Entries, Written, bare, same_kind
 from dict_runtime._moving.moves import Moves
 from dict_runtime._moving.shapes import MANY, REFERENCE, SHAPES, TENSOR, Shape, is_inert
-from dict_runtime._moving.walk import Search, steps
+from dict_runtime._moving.walk import Search, owner_of, steps
 from ivalue import Device, DeviceLike, Error, InvalidValueError, TypeMismatchError
 from ivalue.runtime import MAX_DEPTH, Table, is_torch_device, path_step, too_deep
 
@@ -31,7 +32,7 @@ def remap(value: Any, mapping: Any, /, *, non_blocking: bool = False) -> Any:
     it, and what cannot be copied safely is refused with its path.
     """
     step = _STEPS[type(value)]
-    mover = _Mover(Moves.of(mapping), non_blocking)
+    mover = _Mover(value, Moves.of(mapping), non_blocking)
     try:
         return step(mover, value, 0) if step else value
     except Error as error:
@@ -43,16 +44,20 @@ class _Mover:
     """One call of `remap`. Each step takes a value and its depth, and gives what replaces it."""
 
     # Few calls need these.
-    _search: Search | None = None
     _journeys: Any = MappingProxyType({})  # where the first `_noted` tensors went, by their devices
     _noted = 0
     _record: Any = None  # the device of the innermost open object that records one
 
-    def __init__(self, moves: Moves, non_blocking: bool) -> None:
+    def __init__(self, whole: object, moves: Moves, non_blocking: bool) -> None:
+        self.whole = whole
         self.moves, self.target, self.non_blocking = moves, moves.only_target, non_blocking
         self.results: dict[int, Any] = {}  # by the id of each value met
         self.blanks: dict[int, Any] = {}  # twins that a cycle needed before they could be filled
         self.by_address: dict[Any, Any] = {}  # the tensors that have moved
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.moves.leaves, self.whole)
 
     def tensor(self, tensor: Any, depth: int) -> Any:
         if (target := self.target or self.moves[tensor.device]) is None:
@@ -155,11 +160,10 @@ class _Mover:
         return blank
 
     def reference(self, reference: Any, depth: int) -> Any:
-        """A weak reference or a bound method that leads back to its owner must lead to the twin."""
-        is_method = type(reference) is MethodType
-        owner = reference.__self__ if is_method else reference()
-        twin = self._without_a_walk(owner, 0) if id(owner) in self.results else owner
-        if twin is owner:
+        """A weak reference or a bound method that leads to a part must lead to the part's twin."""
+        owner, is_method = owner_of(reference), type(reference) is MethodType
+        is_a_part = id(owner) in self.results or self.search.is_a_part(owner)
+        if not is_a_part or (twin := self.by_shape(owner, depth)) is owner:
             return reference
         return MethodType(reference.__func__, twin) if is_method else weakref.ref(twin)
 
@@ -170,8 +174,7 @@ class _Mover:
             return known
         if id(value) in self.blanks:
             return self.blanks[id(value)]
-        self._search = self._search or Search(self.moves.leaves)
-        if not self._search.finds_in(value):
+        if not self.search.finds_in(value):
             return value
         shape: Any = SHAPES[type(value)]
         if shape.refusal:

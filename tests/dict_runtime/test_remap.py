@@ -362,3 +362,15 @@ def test_neither_a_logger_nor_a_dicts_own_cache_is_looked_into():
     queue = Dict[Tensor, int]({X + number: number for number in range(3)})
     queue.popitem(last=False)
     assert [*devices_of([logger, queue])] == ["value[1].keys()[0]", "value[1].keys()[1]"]
+
+
+@pytest.mark.parametrize("refer", [weakref.ref, lambda it: types.MethodType(lambda self: self, it)])
+def test_a_reference_follows_its_owner_wherever_that_lies_in_the_value(refer):
+    owner, outsider = Plain(X), Plain(X)
+    (loop := [refer(owner)]).append(loop)
+    early, loop, twin, other = remap([refer(owner), loop, owner, refer(outsider)], "meta")
+    assert (early(), loop[0](), loop[1][0](), other()) == (twin, twin, twin, outsider)
+    assert twin.x.is_meta
+    owner.step = functools.partial(refer(owner))
+    with pytest.raises(TypeError, match=r"^value\.step: cannot copy this partial"):
+        remap(owner, "meta")
