@@ -44,7 +44,7 @@ class _Mover:
     """One call of `remap`. Each step takes a value and its depth, and gives what replaces it."""
 
     # Few calls need these.
-    _journeys: Any = MappingProxyType({})  # where the first `_noted` tensors went, by their devices
+    _journeys: Any = MappingProxyType({})  # where the first `_noted` tensors went, latest first
     _noted = 0
     _record: Any = None  # the device of the innermost open object that records one
 
@@ -99,12 +99,14 @@ class _Mover:
         if twin is None and not follows and all(map(is_, moved, parts)):
             self.results[id(value)] = value
             return value
-        blank = shape.blank(value) if twin is None else twin
-        twin = shape.with_contents(blank, value, moved[:count])
         attributes = dict(zip(attributes, moved[count:]))
         for name in _DEVICE_NAMES:
             if name in attributes:
                 attributes[name] = self._recorded(attributes[name])
+            if (position := shape.position_of(name, value)) is not None:
+                moved[position] = self._recorded(moved[position])
+        blank = shape.blank(value) if twin is None else twin
+        twin = shape.with_contents(blank, value, moved[:count])
         shape.set_attributes(twin, value, attributes)
         self.results[id(value)] = twin
         return twin
@@ -188,7 +190,7 @@ class _Mover:
     def _recorded(self, record: Any) -> Any:
         """An object's record of its device, changed as the device of its tensors has been."""
         latest = islice(reversed(self.by_address.values()), len(self.by_address) - self._noted)
-        self._journeys = self._journeys | {tensor.device: moved.device for tensor, moved in latest}
+        self._journeys = {tensor.device: moved.device for tensor, moved in latest} | self._journeys
         self._noted = len(self.by_address)
         with suppress(Error):
             was = bare(Device.parse(record))

@@ -67,6 +67,10 @@ class Shape:
             found.pop(name, None)
         return found
 
+    def position_of(self, name: str, value: Any) -> int | None:
+        """Where the attribute `name` lies among the contents, if it does."""
+        return None
+
     def blank(self, value: Any) -> Any:
         """An empty twin, or None if it can be made only with its contents."""
         return self.builtin.__new__(self.cls)
@@ -109,6 +113,10 @@ class _Collection(Shape):
 class _Frozen(_Collection):
     """A tuple or a frozenset."""
 
+    def position_of(self, name: str, value: Any) -> int | None:
+        fields = getattr(self.cls, "_fields", ())
+        return fields.index(name) if name in fields else None
+
     def blank(self, value: Any) -> None:
         return None
 
@@ -129,6 +137,10 @@ class _Dict(Shape):
     def contents(self, value: Any) -> Collection[Any]:
         values, keys = [*self.builtin.values(value)], self._keys(value)
         return values + keys if _any_to_look_into(keys) else values
+
+    def position_of(self, name: str, value: Any) -> int | None:
+        is_both = self.has_dict and dict.__contains__(value, name) and name in vars(value)
+        return self._keys(value).index(name) if is_both else None
 
     def _keys(self, value: Any) -> list[Any]:
         return columns(value)[0] if self.is_typed else [*self.builtin.keys(value)]

@@ -374,3 +374,20 @@ def test_a_reference_follows_its_owner_wherever_that_lies_in_the_value(refer):
     owner.step = functools.partial(refer(owner))
     with pytest.raises(TypeError, match=r"^value\.step: cannot copy this partial"):
         remap(owner, "meta")
+
+
+def test_a_record_of_the_device_that_is_also_a_member_follows():
+    class Own(dict):
+        def __init__(self, **entries):
+            super().__init__(entries)
+            self.__dict__ = self
+
+    class Mirrored(dict):
+        def __init__(self, **entries):
+            super().__init__(entries)
+            vars(self).update(entries)
+
+    classes = collections.namedtuple("Named", "x device"), Own, Mirrored, dict
+    named, own, mirrored, plain = remap([cls(x=X, device="cpu") for cls in classes], "meta")
+    assert [named.device, own.device, mirrored.device, mirrored["device"]] == ["meta"] * 4
+    assert plain["device"] == "cpu"
