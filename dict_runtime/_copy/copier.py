@@ -94,18 +94,8 @@ class Copier:
         return lambda box, walk: plan.run(box._value, walk)
 
     def untyped(self, cls: Any) -> Step | None:
-        """The step for a container whose type the target leaves open. It keeps its class."""
-        keys, members = self.key_plan(ANY), self.plan(ANY)
-        if cls is dict:
-            return dict_step(cls, dict, keys, members)
-        if issubclass(cls, dict):
-            return mapping_step(keys, members, _dict_like)
-        if issubclass(cls, tuple):
-            return list_step(cls, tuple, members)
-        if issubclass(cls, list):
-            step = list_step(cls, list, members)
-            return step if cls is list else lambda value, walk: _list_like(value, step(value, walk))
-        return None
+        """The step for a container whose type the target leaves open."""
+        return _keeping_class(cls, self.key_plan(ANY), self.plan(ANY))
 
     def typed(self, target: Type, cls: type) -> Step | None:
         """The step for a container of the class `cls`, or None if `target` does not take it."""
@@ -127,6 +117,8 @@ class Copier:
                     return tuple_step(cls, tuple, fields, plans)
                 if _field_names(cls) in (None, _field_names(base)):  # or it would rename them
                     return tuple_step(cls, base, fields, plans)
+            case OpaqueType() if _is_standard(target):
+                return self._standard_step(target, cls)
             case OpaqueType(base) if issubclass(cls, base):
                 return self.untyped(cls) if issubclass(cls, Container) else self.leaf(target, cls)
             case OpaqueType(base) if issubclass(base, List) and issubclass(cls, list):
@@ -168,6 +160,20 @@ class Copier:
             step = _keeping_metadata(step)
         return step and memoised(step, target)
 
+    def _standard_step(self, target: OpaqueType, cls: type) -> Step | None:
+        """For a target such as `Sequence[int]`. Only an OrderedDict is made from another class."""
+        parts, check = target.arguments or (ANY, ANY), checker(target).full_check
+        if not issubclass(cls, target.cls):
+            if not (target.cls is OrderedDict and issubclass(cls, Mapping)):
+                return None
+            plain = dict_step(cls, dict, self.key_plan(parts[0]), self.plan(parts[1]))
+            return lambda mapping, walk: OrderedDict(plain(mapping, walk))
+        if cls in (list, tuple) or (cls in (dict, OrderedDict) and len(parts) == 2):
+            keys = self.key_plan(parts[0] if issubclass(cls, dict) else ANY)
+            return _keeping_class(cls, keys, self.plan(parts[-1]))
+        step = self.untyped(cls)  # a subclass may have its own types, so no member is converted
+        return lambda value, walk: step(check(value), walk) if step else check(value)
+
     def _union_step(self, union: UnionType, cls: type) -> Step | None:
         own = nearest_member(union, cls) or getattr(cls, "_ivalue_type", None)
         members = (own,) if own and own in union.members else union.members
@@ -180,6 +186,19 @@ def memoised(step: Step, target: Type) -> Step:
     if target.contains(_is_open_ended):
         return level(step, job=target)
     return step if isinstance(target, TupleType) else once(step, job=target)  # its type bounds it
+
+
+def _keeping_class(cls: type, keys: Plan, members: Plan) -> Step | None:
+    if cls is dict:
+        return dict_step(cls, dict, keys, members)
+    if issubclass(cls, dict):
+        return mapping_step(keys, members, _dict_like)
+    if issubclass(cls, tuple):
+        return list_step(cls, tuple, members)
+    if issubclass(cls, list):
+        step = list_step(cls, list, members)
+        return step if cls is list else lambda value, walk: _list_like(value, step(value, walk))
+    return None
 
 
 def _keeping_metadata(step: Step) -> Step:
@@ -226,6 +245,11 @@ def _is_instance_type(cls: type, target: Type) -> bool:
     return isinstance(target, OpaqueType) and issubclass(cls, target.cls)
 
 
+def _is_standard(target: OpaqueType) -> bool:
+    """Whether it is a collection of Python's own library, which a list, dict or tuple may be."""
+    return target.cls.__module__ in ("collections", "collections.abc")
+
+
 def _is_open_ended(part: Type) -> bool:
     """Whether a value of this type may nest to any depth, or contain itself."""
     if isinstance(part, TypedDictType):
@@ -240,7 +264,7 @@ def _may_be_anything(part: Type) -> bool:
 
 def _may_need_copying(part: Type) -> bool:
     if isinstance(part, OpaqueType):
-        return issubclass(part.cls, Container) or part.fields is not None
+        return issubclass(part.cls, Container) or part.fields is not None or _is_standard(part)
     return part is ANY or isinstance(part, ListType | DictType | TypedDictType)
 
 

@@ -97,6 +97,8 @@ def _known_type(target: Type, cls: type) -> Type:
         return cls._ivalue_type
     if fields := OpaqueType(cls).fields:
         return fields
+    if isinstance(target, OpaqueType) and len(target.arguments) == 1 + issubclass(cls, Mapping):
+        return (DictType if issubclass(cls, Mapping) else ListType)(*target.arguments)
     members = [member for member in alternatives(target) if forms(member) == {form_of(cls)}]
     if len(members) == 1 and not isinstance(members[0], OpaqueType):
         return members[0]

@@ -1,4 +1,4 @@
-from collections import OrderedDict
+from collections import OrderedDict, abc, defaultdict
 from types import MappingProxyType
 from typing import Any
 
@@ -113,3 +113,26 @@ def test_inference_keeps_a_subclass():
     made = convert({"m": DeviceMap({0: 1})})["m"]
     assert repr(made) == repr(convert(made)) == "DeviceMap({'cuda:0': 'cuda:1'})"
     assert type(convert(made, Dict[Device, Device])) is Dict[Device, Device]
+
+
+@pytest.mark.parametrize(
+    ("value", "type"),
+    [
+        ([[1]], abc.Sequence[list[int]]),
+        (([1],), abc.Iterable),
+        (List[list[int]]([[1]]), abc.Sequence[list[float]]),
+        ({0: [1]}, abc.Mapping[int, Any]),
+        ({0: [1]}, abc.Collection[int]),
+        (OrderedDict({0: [1]}), OrderedDict),
+        (defaultdict(list, {0: [1]}), defaultdict[int, list[int]]),
+    ],
+)
+def test_a_standard_collection_is_copied_in_its_own_class(value, type):
+    [copied] = convert([value], List[type | None])
+    assert (repr(copied), copied is value, copied[0] is value[0]) == (repr(value), False, False)
+
+
+@pytest.mark.parametrize("value", [["a"], List[str](["a"]), Dict[str, int](a=1), {"a": 1}])
+def test_the_members_of_a_standard_collection_are_checked(value):
+    with pytest.raises(TypeError, match="expected int, got str 'a'"):
+        convert([value], List[abc.Collection[int]])

@@ -5,7 +5,7 @@ import io
 import json
 import random
 import typing
-from collections import namedtuple
+from collections import OrderedDict, abc, namedtuple
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -192,3 +192,26 @@ def test_numpys_numbers_in_everyday_metrics():
     assert repr(through_a_file(narrow, type(narrow))) == "List[float32]([np.float32(0.1)])"
     with pytest.raises(ValueError, match="no float32 holds 0.1 exactly"):
         convert([0.1], type(narrow))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        List[abc.Mapping[int, int]]([{1: 2}]),
+        List[abc.Sequence[Device]]([[Device(0)]]),
+        List[OrderedDict[str, int]]([OrderedDict(b=1, a=2)]),
+    ],
+)
+def test_a_standard_collection_comes_back_from_data(value):
+    assert repr(from_data(json.loads(json.dumps(to_data(value))), type(value))) == repr(value)
+
+
+def test_a_union_inside_a_standard_collection_is_held_to_its_members():
+    with pytest.raises(ValueError, match="would be read back as Device"):
+        to_data(List[abc.Sequence[str | Device]]([["cpu"]]))
+
+
+def test_a_state_dict_loads_as_an_ordered_dict():
+    save(state := torch.nn.BatchNorm1d(1).state_dict(), file := io.BytesIO())
+    loaded = load(io.BytesIO(file.getvalue()), OrderedDict[str, torch.Tensor])
+    assert (repr(loaded), loaded._metadata) == (repr(state), state._metadata)
