@@ -47,8 +47,8 @@ def union_step(union: Type, steps: dict[Type, Step]) -> Step:
 def is_alike(original: object, copy: object, typing: bool = False) -> bool:
     """Whether two values are equal, with the same classes throughout.
 
-    With `typing`, a plain container may have become a typed one. Without it, an int inside one may
-    have become the float that its type asks for.
+    With `typing`, a plain container may have become a typed one, or the reverse. Without it, an
+    int inside one may have become the float that its type asks for.
     """
     seen: set[tuple[int, int]] = set()
     waiting: list[tuple[Any, Any]] = [(original, copy)]
@@ -57,11 +57,11 @@ def is_alike(original: object, copy: object, typing: bool = False) -> bool:
         if ours is theirs or (id(ours), id(theirs)) in seen:
             continue
         seen.add((id(ours), id(theirs)))
-        became_typed = typing and isinstance(theirs, Container) and not isinstance(ours, Container)
+        is_retyped = typing and isinstance(theirs, Container) != isinstance(ours, Container)
         if hasattr(ours, "__dlpack_device__"):  # a tensor, whose `==` gives no bool
             continue
         is_widened = not typing and len(seen) > 1 and (type(ours), type(theirs)) == (int, float)
-        if type(ours) is not type(theirs) and not (became_typed or is_widened):
+        if type(ours) is not type(theirs) and not (is_retyped or is_widened):
             return False
         if isinstance(ours, Box):
             waiting.append((ours._value, theirs._value))

@@ -215,3 +215,9 @@ def test_a_state_dict_loads_as_an_ordered_dict():
     save(state := torch.nn.BatchNorm1d(1).state_dict(), file := io.BytesIO())
     loaded = load(io.BytesIO(file.getvalue()), OrderedDict[str, torch.Tensor])
     assert (repr(loaded), loaded._metadata) == (repr(state), state._metadata)
+
+
+def test_an_int_in_a_union_of_typed_dicts_comes_back_from_a_file_as_an_int():
+    value = List[TypedDict("Mean", {"y": float}) | Row]([{"y": 1}, {"y": 2.5}])
+    save(value, file := io.BytesIO())
+    assert repr(load(io.BytesIO(file.getvalue()), type(value))) == repr(value)
