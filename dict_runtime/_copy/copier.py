@@ -226,6 +226,8 @@ def _dict_like(original: Any, keys: list[Any], values: list[Any]) -> Any:
     if isinstance(original, Dict):
         return filled(blank_like(original), keys, values)
     twin = copy.copy(original)  # which keeps its attributes
+    if getattr(original, "__dict__", None) is original:  # they are its entries
+        object.__setattr__(twin, "__dict__", twin)
     if not all(map(is_, keys, original)):
         twin.clear()
     for key, value in zip(keys, values):

@@ -136,3 +136,15 @@ def test_a_standard_collection_is_copied_in_its_own_class(value, type):
 def test_the_members_of_a_standard_collection_are_checked(value):
     with pytest.raises(TypeError, match="expected int, got str 'a'"):
         convert([value], List[abc.Collection[int]])
+
+
+def test_a_dict_whose_attributes_are_its_entries_stays_so():
+    class Config(dict):
+        def __init__(self, **entries):
+            super().__init__(entries)
+            self.__dict__ = self
+
+    [twin] = convert([original := Config(rate=1, layers=[1])], List[Any])
+    twin["rate"] = 2
+    twin.layers.append(2)
+    assert (twin.rate, twin["layers"], original) == (2, [1, 2], {"rate": 1, "layers": [1]})
