@@ -44,6 +44,7 @@ from ivalue.runtime import (
     checker,
     classify_class,
     derives_from,
+    holds,
     level,
     nearest_member,
     once,
@@ -74,9 +75,11 @@ class Copier:
 
     def leaf(self, target: Type, cls: type) -> Step:
         """The step for a value that is not a container, or not one that `target` takes."""
-        wanted = target.cls if isinstance(target, OpaqueType) else object
-        if derives_from(wanted, "numpy", "generic") and cls in (bool, int, float, complex, str):
-            return lambda number, walk: _numpy_scalar(wanted, number)
+        numpys = _numpy_classes(target) if cls in (bool, int, float, complex, str) else []
+        if numpys and isinstance(target, OpaqueType):
+            return lambda number, walk: _numpy_scalar(target.cls, number)
+        if alike := [it for it in numpys if classify_class(it)[0].cls is cls]:  # in a union
+            return lambda it, walk: it if holds(target, it) else _numpy_scalar(alike[0], it)
         check = checker(target).full_check
         return lambda value, walk: check(value)
 
@@ -268,6 +271,11 @@ def _may_need_copying(part: Type) -> bool:
     if isinstance(part, OpaqueType):
         return issubclass(part.cls, Container) or part.fields is not None or _is_standard(part)
     return part is ANY or isinstance(part, ListType | DictType | TypedDictType)
+
+
+def _numpy_classes(target: Type) -> list[type]:
+    classes = [it.cls for it in alternatives(target) if isinstance(it, OpaqueType)]
+    return [cls for cls in classes if derives_from(cls, "numpy", "generic")]
 
 
 def _numpy_scalar(cls: type, data: object) -> object:

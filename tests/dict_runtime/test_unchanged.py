@@ -221,3 +221,10 @@ def test_an_int_in_a_union_of_typed_dicts_comes_back_from_a_file_as_an_int():
     value = List[TypedDict("Mean", {"y": float}) | Row]([{"y": 1}, {"y": 2.5}])
     save(value, file := io.BytesIO())
     assert repr(load(io.BytesIO(file.getvalue()), type(value))) == repr(value)
+
+
+@pytest.mark.parametrize("other", [3, None, "a", np.int16(3)])
+def test_a_narrow_number_in_a_union_comes_back_from_a_file(other):
+    save(metrics := convert({"loss": np.float32(0.5), "other": other}), file := io.BytesIO())
+    assert repr(load(io.BytesIO(file.getvalue()), type(metrics))) == repr(metrics)
+    assert type(convert(0.5, float | np.float32)) is float
