@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Final, Self
 from weakref import WeakSet
 
-from dict_runtime._containers.old_pickles import OldUnpickler
+from dict_runtime._containers.old_pickles import OldUnpickler, fill_unchecked, had_unchecked_fields
 from dict_runtime._containers.subscript import generic_base, is_generated, subscript
 from ivalue import InvalidValueError, OpaqueType, Type, TypedDictType, TypeMismatchError, parse_type
 from ivalue.runtime import (
@@ -108,8 +108,13 @@ class Container(Typed):
             vars(self).update(attributes)
         for name, value in slots.items():
             setattr(self, name, value)
-        if columns:
-            self._fill_from(*columns)
+        try:
+            if columns:
+                self._fill_from(*columns)
+        except TypeMismatchError:
+            if not (self._ivalue_type and had_unchecked_fields(self._ivalue_type)):
+                raise
+            fill_unchecked(self, *columns)
 
     def _is_reserved(self, name: str) -> bool:
         """Whether an attribute of this name could turn off a check, or hide the contents."""

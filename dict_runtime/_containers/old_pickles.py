@@ -1,8 +1,7 @@
-"""Opens the pickles of version 0.1, whose rules were looser than today's in two ways.
+"""Opens the pickles of versions whose rules were looser than today's.
 
-It did not check a named tuple's fields, and it told objects under Any apart by their identity.
-Such a pickle fills its container by ordinary writes, with no call to say that it has ended. So the
-container has a class with those rules for as long as the unpickler holds the function that made it.
+0.1 did not check a named tuple's fields, and it told objects under Any apart by their identity.
+0.2 did not check a field whose type has a Literal or a TypedDict in it.
 """
 
 from collections.abc import Callable
@@ -10,12 +9,16 @@ from functools import lru_cache
 from typing import Any
 from weakref import finalize, ref
 
-from ivalue import InvalidValueError, OpaqueType, Type
-from ivalue.runtime import ANY, describe
+from ivalue import InvalidValueError, LiteralType, OpaqueType, Type, TypedDictType
+from ivalue.runtime import ANY, describe, key_token, reachable
 
 
 class OldUnpickler:
-    """Stands as `_unpickle` in a class, where those pickles look for it."""
+    """Stands as `_unpickle` in a class, where the pickles of 0.1 look for it.
+
+    They fill a container by ordinary writes, with no call to say that they have ended. So it has a
+    class with the old rules for as long as the unpickler holds the function that made it.
+    """
 
     def __init__(self, unpickle: Callable[..., Any]) -> None:
         self._unpickle = unpickle
@@ -49,3 +52,19 @@ def _while_loading(cls: Any) -> type:
     methods: dict[str, Any] = {"append": list.append, "extend": list.extend}
     writes = {"__setitem__": add_entry} if issubclass(cls, dict) else methods
     return type(cls)(cls.__name__, (cls,), {"__slots__": (), **writes})  # type: ignore[no-any-return]
+
+
+def had_unchecked_fields(type: Type) -> bool:
+    """Whether 0.2 may have stored a value of `type` that is refused today."""
+    tuples = [it for it in (type, *reachable(type)) if isinstance(it, OpaqueType) and it.fields]
+    parts = [part for named in tuples for part in reachable(named)]
+    return any(isinstance(part, LiteralType | TypedDictType) for part in parts)
+
+
+def fill_unchecked(container: Any, *columns: list[Any]) -> None:
+    if isinstance(container, list):
+        list.extend(container, *columns)
+    else:
+        keys, values = columns
+        store = key_token if had_unchecked_fields(container.key_type) else container._checked_key
+        dict.update(container, zip(map(store, keys), values))

@@ -168,6 +168,21 @@ class Row(TypedDict):
 Row.__module__ = "rows"  # as the samples name it
 
 
+class Shard(NamedTuple):
+    split: Literal["train", "test"]
+    row: Row | None
+
+
+def test_named_tuples_whose_literals_were_not_checked(monkeypatch):
+    monkeypatch.setitem(sys.modules, "rows", SimpleNamespace(Shard=Shard))
+    shards, by_shard, pairs = pickle.loads((HERE / "0.2.shards.pickle").read_bytes())
+    odd = Shard("val", None)
+    assert (type(shards), shards) == (List[Shard], [Shard("val", {"other": 1})])
+    assert ([*map(type, by_shard)], by_shard[odd], pairs) == ([Shard], 1, {"a": (odd, 1)})
+    with pytest.raises(TypeError, match="expected Literal"):
+        shards.append(odd)
+
+
 def new_in_0_3():
     return [
         as_type(Literal["a", 1, True, b"b", None]),
