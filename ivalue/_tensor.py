@@ -21,6 +21,6 @@ class Tensor(Protocol):
 
 
 def is_tensor_class(cls: type) -> bool:
-    # JAX's keys and tracers do not speak DLPack, but are instances of `jax.Array`.
+    # JAX's keys and tracers do not speak DLPack, and are arrays. NumPy's scalars do, and are not.
     jax = derives_from(cls, "jax", "Array") or derives_from(cls, "jax.core", "Tracer")
-    return jax or hasattr(cls, "__dlpack_device__")
+    return jax or (hasattr(cls, "__dlpack_device__") and not derives_from(cls, "numpy", "generic"))

@@ -6,7 +6,18 @@ from typing import Any
 
 from dict_runtime._containers import Container, columns
 from ivalue import DictType, Error, ListType, OpaqueType, Type, TypedDictType
-from ivalue.runtime import Box, Step, Walk, covers, holds, most_telling, set_aside, type_of
+from ivalue.runtime import (
+    TENSOR,
+    Box,
+    Step,
+    Walk,
+    covers,
+    holds,
+    most_telling,
+    set_aside,
+    type_of,
+    type_of_class,
+)
 
 
 def union_step(union: Type, steps: dict[Type, Step]) -> Step:
@@ -58,10 +69,11 @@ def is_alike(original: object, copy: object, typing: bool = False) -> bool:
             continue
         seen.add((id(ours), id(theirs)))
         is_retyped = typing and isinstance(theirs, Container) != isinstance(ours, Container)
-        if hasattr(ours, "__dlpack_device__"):  # a tensor, whose `==` gives no bool
+        cls: type = type(ours)
+        if type_of_class(cls) is TENSOR:  # whose `==` gives no bool
             continue
-        is_widened = not typing and len(seen) > 1 and (type(ours), type(theirs)) == (int, float)
-        if type(ours) is not type(theirs) and not (is_retyped or is_widened):
+        is_widened = not typing and len(seen) > 1 and (cls, type(theirs)) == (int, float)
+        if cls is not type(theirs) and not (is_retyped or is_widened):
             return False
         if isinstance(ours, Box):
             waiting.append((ours._value, theirs._value))
