@@ -1,4 +1,4 @@
-"""The source of gate.pt. To make that again, run this on a torch that still has TorchScript."""
+"""The source of gate.pt. To make that again, run this on torch 2.15."""
 
 import zipfile
 from io import BytesIO
@@ -27,7 +27,7 @@ class Gate(torch.nn.Module):
 
 
 if __name__ == "__main__":
-    torch.jit.save(torch.jit.script(Gate()), saved := BytesIO())
+    torch.jit.save(torch.jit.script(Gate()), saved := BytesIO())  # type: ignore[attr-defined]
     with zipfile.ZipFile(saved) as whole, zipfile.ZipFile("gate.pt", "w") as small:
         for record in whole.infolist():
             if not record.filename.endswith("debug_pkl"):  # which holds the paths of the sources

@@ -14,10 +14,10 @@ from tests.benchmarks.containers import rng, word
 from tests.benchmarks.copies import call
 from tests.benchmarks.harness import SIZES, Case, duration, figure
 from tests.support import python
-from tests.torchscript import archive, script
+from tests.torchscript import archive, jit, script
 
-warnings.filterwarnings("ignore", ".*deprecated")
-LOADERS = {"ours": load, "TorchScript": torch.jit.load}
+warnings.filterwarnings("ignore", ".*(deprecated|not supported in Python)")
+LOADERS = {"ours": load, "TorchScript": jit.load}
 PROGRAMS = script("""
 def count(words: List[str]):
     counts: Dict[str, int] = {}
@@ -110,9 +110,7 @@ def resnet18():
     widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
     stem = [*convolution(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
     head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1000)]
-    return archive(
-        torch.jit.script(nn.Sequential(*stem, *map(Block, widths, widths[1:]), *head).eval())
-    )
+    return archive(jit.script(nn.Sequential(*stem, *map(Block, widths, widths[1:]), *head).eval()))
 
 
 def first_result(loader, data, arguments):
@@ -135,12 +133,12 @@ def models():
         ),
         "ResNet-18": (resnet18(), [torch.randn(1, 3, 224, 224)], 0.95),
         "a traced control policy": (
-            archive(torch.jit.trace(policy, x := torch.randn(1, 48))),
+            archive(jit.trace(policy, x := torch.randn(1, 48))),
             [x],
             None,
         ),
         "a small transformer": (
-            archive(torch.jit.script(encoder.eval())),
+            archive(jit.script(encoder.eval())),
             [torch.randn(16, 1, 64)],
             None,
         ),
@@ -160,8 +158,9 @@ def first_in_a_process():
     code = """if True:
         import sys, time, torch
         from dict_runtime import script
+        from tests.torchscript import jit
         torch.set_num_threads(1)
-        load = script.load if sys.argv[1] == "ours" else torch.jit.load
+        load = script.load if sys.argv[1] == "ours" else jit.load
         start = time.perf_counter()
         with torch.no_grad():
             load(sys.argv[2])(torch.randn(1, 512), 16000)
@@ -190,6 +189,6 @@ def memory():
         print(peak() - before)
     """
     with tempfile.NamedTemporaryFile() as file:
-        torch.jit.save(torch.jit.script(nn.Linear(10_000, 10_000)), file.name)
+        jit.save(jit.script(nn.Linear(10_000, 10_000)), file.name)
         peak, size = int(python("-c", code, file.name).stdout) * 1024, os.path.getsize(file.name)
     print(f"To load an archive of {size / 1e6:.0f} MB adds {peak / 1e6:.0f} MB to the peak memory.")

@@ -18,7 +18,7 @@ from dict_runtime import (
     from_torch,
     to_torch,
 )
-from tests.torchscript import script
+from tests.torchscript import jit, script
 
 SCRIPTS = script("""
 def total(d: Dict[str, int]):
@@ -127,12 +127,11 @@ def test_a_foreign_array_is_shared_only_where_that_is_safe():
         to_torch(jax.random.key(0))
 
 
-@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="torch 2.16 has dropped it")
 def test_our_names_serve_as_annotations_in_a_scripted_function():
     def total(rows: Dict[str, List[Tensor]], device: Device):
         counts: Dict[str, int] = {"a": len(rows["a"])}
         return rows["a"][0].to(device) + counts["a"]
 
     rows = convert({"a": [torch.ones(1)]})
-    assert torch.jit.script(total)(rows, torch.device("cpu")) == 2
+    assert jit.script(total)(rows, torch.device("cpu")) == 2
     assert isinstance(rows["a"][0], Tensor)

@@ -9,7 +9,7 @@ from dict_runtime import Device, to_torch
 from docs.examples.interpreter import load, run
 from tests.dict_runtime.script.test_programs import PROGRAMS, generated
 from tests.support import python
-from tests.torchscript import script
+from tests.torchscript import jit, script
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_graph_too_deep_for_python_is_refused():
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_module_and_what_else_it_lacks_point_to_the_real_one():
-    for scripted in (torch.jit.script(torch.nn.ReLU()), PROGRAMS.kinds):
+    for scripted in (jit.script(torch.nn.ReLU()), PROGRAMS.kinds):
         with pytest.raises(ValueError, match=r"dict_runtime\.script\.load"):
             load(str(scripted.inlined_graph))
 

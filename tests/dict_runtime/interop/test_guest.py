@@ -141,18 +141,16 @@ def test_yaml_is_plain(dump):
 Counts = Dict[str, int]
 
 
-def names_ours(row):
-    return Counts(convert(row)), fingerprint(row), remap, load, save, DeviceMap
+OURS = Counts, convert, fingerprint, remap, load, save, DeviceMap  # as a function's globals are
 
 
 def test_dill_gives_the_same_bytes_in_every_process():
     code = f"""if True:
         import dill, hashlib, runpy
-        function = runpy.run_path({__file__!r}, run_name="__main__")["names_ours"]
-        print(hashlib.md5(dill.dumps(function, recurse=True)).hexdigest())
+        ours = runpy.run_path({__file__!r}, run_name="__main__")["OURS"]
+        print(hashlib.md5(dill.dumps(ours, recurse=True)).hexdigest())
     """
-    # dill takes the globals from a set, which datasets sorts. Here the seed stands in for that.
-    assert len({python("-c", code, PYTHONHASHSEED="0").stdout for _ in range(2)}) == 1
+    assert len({python("-c", code, PYTHONHASHSEED=seed).stdout for seed in "01"}) == 1
     assert dill.loads(dill.dumps(Counts)) is Counts
 
 

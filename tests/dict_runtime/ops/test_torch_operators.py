@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import pytest
 import torch
-from torch.jit._script import script  # torch 2.16 no longer exports it
 
 from dict_runtime import Device, Dict, IValue, List, Tensor
 from dict_runtime.ops import parse_schema, standard_operators, torch_operators
 from ivalue import ParseError, as_type, fingerprint, parse_type
 from tests.dict_runtime.script.modules import CASES
 from tests.support import python
+from tests.torchscript import jit
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # torch deprecates TorchScript
 TABLE = torch_operators()
@@ -22,7 +22,7 @@ def prepared(name):
     original = make()
     if isinstance(original, torch.nn.Module):
         original.eval()
-    return original, script(original), arguments
+    return original, jit.script(original), arguments
 
 
 def nodes(block):

@@ -7,6 +7,8 @@ from typing import Any, Dict, Final, List, NamedTuple, Optional, Tuple, Union  #
 import torch
 from torch import Tensor, nn
 
+from tests.torchscript import jit
+
 # ruff: noqa: UP006, UP007, UP045
 
 
@@ -39,7 +41,7 @@ class Counter:
         return 2 * self.count
 
 
-@torch.jit.interface
+@jit.interface
 class Layer(nn.Module):
     def forward(self, input: Tensor) -> Tensor:
         pass
@@ -92,9 +94,9 @@ class Features(nn.Module):
         self.history, self.colour, self.place, self.last = {}, Colour.RED, torch.device("cpu"), 0.5
 
     def forward(self, x, n: int = 1, colour: Colour = Colour.GREEN):
-        future = torch.jit.fork(shifted, x, n)
+        future = torch.jit._fork(shifted, x, n)
         with self.counter as count:
-            y = torch.jit.wait(future) + count
+            y = torch.jit._wait(future) + count
         layer: Layer = self.layers[n % 2]
         y = self.named["from"](self.named["a-b"](layer.forward(self.chosen.forward(y))))
         with torch.no_grad(), torch.autograd.profiler.record_function("label"):

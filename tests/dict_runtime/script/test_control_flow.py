@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from dict_runtime.script import load
-from tests.torchscript import archive
+from tests.torchscript import archive, jit
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # torch deprecates TorchScript
 
@@ -136,7 +136,7 @@ def program(seed):
 
 
 def saved(source):
-    torch.jit.script(Counter)
+    jit.script(Counter)
     return archive(torch.jit.CompilationUnit(source).f)  # which finds the names above
 
 
@@ -156,7 +156,7 @@ def outcome(function, seed):
 def test_generated_programs():
     for seed in SEEDS:
         data = saved(program(seed))
-        ours, theirs = load(io.BytesIO(data)), torch.jit.load(io.BytesIO(data))
+        ours, theirs = load(io.BytesIO(data)), jit.load(io.BytesIO(data))
         for inputs in range(4):
             with torch.jit.optimized_execution(False):
                 expected = outcome(theirs, inputs)

@@ -17,7 +17,7 @@ from dict_runtime import Device, DeviceMap, Dict, List, devices_of, script
 from tests.dict_runtime.script import features
 from tests.dict_runtime.script.modules import CASES
 from tests.support import TARGETS, rezipped
-from tests.torchscript import archive
+from tests.torchscript import archive, jit
 from tests.torchscript import script as compiled
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # torch deprecates TorchScript
@@ -25,7 +25,7 @@ X = torch.tensor([0.5, -1.0])
 
 
 def both(data, **options):
-    return script.load(io.BytesIO(data), **options), torch.jit.load(io.BytesIO(data), **options)
+    return script.load(io.BytesIO(data), **options), jit.load(io.BytesIO(data), **options)
 
 
 def shown(value):
@@ -49,16 +49,14 @@ def assert_same(models, call):
 
 @pytest.fixture(scope="module")
 def data():
-    return archive(torch.jit.script(features.Features()), _extra_files={"note": "hello"})
+    return archive(jit.script(features.Features()), _extra_files={"note": "hello"})
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_modules_in_the_style_of_real_ones(name):
     make, arguments = CASES[name]
     original = make()
-    models = both(
-        archive(torch.jit.script(original.eval() if hasattr(original, "eval") else original))
-    )
+    models = both(archive(jit.script(original.eval() if hasattr(original, "eval") else original)))
     for _ in range(2):  # a module may keep state
         assert_same(models, lambda model: model(*arguments))
 
@@ -118,9 +116,9 @@ class Holder(nn.Module):
 
 
 SAVERS = {
-    "scripted": lambda layer, inputs: torch.jit.script(layer),
-    "traced": lambda layer, inputs: torch.jit.trace(layer, tuple(inputs), check_trace=False),
-    "frozen": lambda layer, inputs: torch.jit.freeze(torch.jit.script(layer.eval())),
+    "scripted": lambda layer, inputs: jit.script(layer),
+    "traced": lambda layer, inputs: jit.trace(layer, tuple(inputs), check_trace=False),
+    "frozen": lambda layer, inputs: jit.freeze(jit.script(layer.eval())),
 }
 
 
@@ -139,7 +137,7 @@ def test_it_is_a_module_that_trains_and_moves():
         optimizer.step()
         return model(SEQUENCE.double()), [name for name, _ in model.named_parameters()]
 
-    assert_same(both(archive(torch.jit.script(Holder(nn.LSTM(4, 3))))), step)
+    assert_same(both(archive(jit.script(Holder(nn.LSTM(4, 3))))), step)
 
 
 def test_attributes_are_typed_and_are_the_only_state(data):
@@ -192,7 +190,7 @@ def test_map_location_and_extra_files(data, target):
         assert {*devices_of(script.load(io.BytesIO(data), location)).values()} == {Device(target)}
     ours, theirs = ({"note": "", "absent": "kept"} for _ in range(2))
     script.load(io.BytesIO(data), _extra_files=ours)
-    torch.jit.load(io.BytesIO(data), _extra_files=theirs)
+    jit.load(io.BytesIO(data), _extra_files=theirs)
     assert ours == theirs
 
 
@@ -284,7 +282,7 @@ class Stateful(nn.Module):
 
 
 def test_an_export_keeps_a_buffers_state_and_an_open_size_and_says_what_it_cannot_keep():
-    model, x = script.load(io.BytesIO(archive(torch.jit.script(Stateful())))), torch.ones(3, 2)
+    model, x = script.load(io.BytesIO(archive(jit.script(Stateful())))), torch.ones(3, 2)
     exported = torch.export.export(model, (x,), dynamic_shapes=({0: torch.export.Dim("b")},))
     program, original = exported.module(), Stateful()
     for size in (2, 5):
@@ -321,7 +319,7 @@ def in_place(x):
 )
 def test_a_trace_that_works_on_sizes_exports_with_an_open_batch(function):
     x, longer = torch.rand(3, 5, 4), torch.rand(6, 5, 4)
-    ours, theirs = both(archive(torch.jit.trace(function, x)))
+    ours, theirs = both(archive(jit.trace(function, x)))
     assert shown(exported(ours, x)(x)) == shown(theirs(x))
     program = exported(ours, x, dynamic_shapes=[{0: torch.export.Dim("batch")}])
     assert shown(program(longer)) == shown(theirs(longer))
@@ -363,7 +361,7 @@ class Odd(nn.Module):
 
 
 def test_odd_tensors_autograd_autocast_and_objects():
-    ours, theirs = both(archive(torch.jit.script(Odd())))
+    ours, theirs = both(archive(jit.script(Odd())))
     assert_same([ours, theirs], lambda model: model(X))
     assert shown(ours.cast(torch.eye(2) / 3)) == shown(Odd().cast(torch.eye(2) / 3))
     small, large = ours.bump(features.Counter(1)), ours.bump(features.Counter(5))
@@ -389,7 +387,7 @@ def test_an_rnn_follows_parameters_that_are_swapped(cls):
             return self.rnn(x)[0]
 
     original, x = Net(), torch.ones(3, 1, 2)
-    model = script.load(io.BytesIO(archive(torch.jit.script(original))))
+    model = script.load(io.BytesIO(archive(jit.script(original))))
     others = {name: torch.rand_like(it) for name, it in original.named_parameters()}
     expected = torch.func.functional_call(original, others, (x,))
     assert torch.equal(torch.func.functional_call(model, others, (x,)), expected)
@@ -400,7 +398,7 @@ def test_an_rnn_follows_parameters_that_are_swapped(cls):
 
 def test_a_hook_that_would_never_run_is_refused_as_in_torch():
     model, calls = (
-        script.load(io.BytesIO(archive(torch.jit.script(nn.Sequential(nn.Linear(2, 2)))))),
+        script.load(io.BytesIO(archive(jit.script(nn.Sequential(nn.Linear(2, 2)))))),
         [],
     )
     [layer] = model.children()

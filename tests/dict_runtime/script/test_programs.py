@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from dict_runtime.script import load
-from tests.torchscript import archive, script
+from tests.torchscript import archive, jit, script
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # torch deprecates TorchScript
 SOURCE = (Path(__file__).parent / "programs.txt").read_text(encoding="utf-8")
@@ -36,7 +36,7 @@ FAILURES = {
 
 def assert_same(function, *calls, show=repr):
     data = archive(function)
-    ours, theirs = load(io.BytesIO(data)), torch.jit.load(io.BytesIO(data))
+    ours, theirs = load(io.BytesIO(data)), jit.load(io.BytesIO(data))
     for arguments in calls:
         try:
             result = ours(*arguments)

@@ -11,7 +11,7 @@ from torch.package import PackageExporter
 from dict_runtime import save, script
 from ivalue import InvalidValueError
 from tests.support import ROOT, rezipped
-from tests.torchscript import archive
+from tests.torchscript import archive, jit
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # torch deprecates TorchScript
 X = torch.ones(1, 2)
@@ -34,7 +34,7 @@ class Net(nn.Module):
         return self.calls
 
 
-DATA = archive(torch.jit.script(Net()))
+DATA = archive(jit.script(Net()))
 
 
 def with_code(new, old="return torch.relu(x)"):
@@ -70,7 +70,7 @@ def test_it_runs_once_its_library_is_there():
 
 def test_the_weights_of_a_quantized_model_can_be_read():
     net = torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(2, 2)))
-    model = script.load(io.BytesIO(archive(torch.jit.script(net))))
+    model = script.load(io.BytesIO(archive(jit.script(net))))
     weight, _ = getattr(model, "0")._packed_params._packed_params.state
     assert torch.equal(weight, net[0].weight())
     with pytest.raises(script.CannotRunError, match=r"C\+\+; only torch.jit.load"):
@@ -127,7 +127,7 @@ def nested_modules(depth):
     for _ in range(depth):
         outer = nn.Module()
         outer.inner, module = module, outer
-    return archive(torch.jit.script(module))
+    return archive(jit.script(module))
 
 
 def package():
