@@ -135,7 +135,7 @@ def token(value: Any, storing: bool = False, depth: int = 0) -> Any:
     if _IS_OBJECT[cls]:
         try:
             return value if KEEPS_TO_ITSELF[cls] else _new_token(value, _OBJECT)
-        except (TypeError, ValueError):  # it is unhashable
+        except TypeError, ValueError:  # it is unhashable
             return identity_token(value)
     kind, payload = classify(value)
     if kind.equality == "value":

@@ -7,17 +7,13 @@ from typing import (
     Any,
     ClassVar,
     Final,
-    Generic,
     Protocol,
     Self,
-    TypeAlias,
-    TypeVar,
+    TypeForm,
     cast,
     final,
     overload,
 )
-
-from typing_extensions import TypeForm
 
 from ivalue._check.rules import checker
 from ivalue._device.device import Device
@@ -31,29 +27,26 @@ from ivalue._types.infer import type_of
 from ivalue._types.model import Type
 from ivalue._variants import Box, Tag, classify, classify_class
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
-
 _allocate: Final = object.__new__
 
 
-class _Method(Protocol[T_co]):
+class _Method[T](Protocol):
     """A method with no arguments. Not every checker takes a plain Callable for one."""
 
-    def __call__(self, value: "IValue", /) -> T_co: ...
+    def __call__(self, value: IValue, /) -> T: ...
     @overload
     def __get__(self, instance: None, owner: type, /) -> Self: ...
     @overload
-    def __get__(self, instance: "IValue", owner: type, /) -> Callable[[], T_co]: ...
+    def __get__(self, instance: IValue, owner: type, /) -> Callable[[], T]: ...
 
 
-def _accessors(tag: Tag, payload: TypeForm[T]) -> tuple[_Method[bool], _Method[T]]:
+def _accessors[T](tag: Tag, payload: TypeForm[T]) -> tuple[_Method[bool], _Method[T]]:
     """The `is_` and `to_` methods of one variant. `payload` is there for the type checker."""
 
-    def test(self: "IValue") -> bool:
+    def test(self: IValue) -> bool:
         return self._tag is tag
 
-    def take(self: "IValue") -> T:
+    def take(self: IValue) -> T:
         if self._tag is not tag:
             raise _wrong_tag(tag, self)
         return self._value  # type: ignore[no-any-return]
@@ -77,7 +70,7 @@ class IValue(Box):
     __match_args__ = ("value",)
     _tag: ClassVar[Tag]
 
-    def __new__(cls, value: object) -> "IValue":
+    def __new__(cls, value: object) -> IValue:
         return box(value)
 
     if TYPE_CHECKING:
@@ -100,7 +93,7 @@ class IValue(Box):
         return type_of(self._value)
 
     @property
-    def variant(self) -> "Variant":
+    def variant(self) -> Variant:
         """This value, typed as the closed union of the variant classes, for use in `match`."""
         return self  # type: ignore[return-value]
 
@@ -118,7 +111,7 @@ class IValue(Box):
     is_object, to_object = _accessors(Tag.OBJECT, object)
 
     @overload
-    def to(self, type: TypeForm[T]) -> T: ...
+    def to[T](self, type: TypeForm[T]) -> T: ...
     @overload
     def to(self, type: Type) -> object: ...
     def to(self, type: object) -> object:
@@ -145,11 +138,11 @@ class IValue(Box):
     def __repr__(self) -> str:
         return f"IValue({self._value!r})"
 
-    def __reduce__(self) -> tuple[Callable[[object], "IValue"], tuple[object]]:
+    def __reduce__(self) -> tuple[Callable[[object], IValue], tuple[object]]:
         return IValue, (self._value,)
 
 
-class _Variant(IValue, Generic[T]):
+class _Variant[T](IValue):
     """A variant whose payload is a T."""
 
     __slots__ = ()
@@ -260,7 +253,7 @@ class ObjectValue(_Variant[object], tag=Tag.OBJECT):
     __slots__ = ()
 
 
-Variant: TypeAlias = (
+Variant = (
     NoneValue
     | BoolValue
     | IntValue
@@ -274,7 +267,7 @@ Variant: TypeAlias = (
     | DictValue
     | ObjectValue
 )
-Key: TypeAlias = Hashable | Tensor
+Key = Hashable | Tensor
 
 
 def _variant_holding(cls: type) -> type[IValue] | None:

@@ -1,9 +1,7 @@
 """Tensor: any array that speaks DLPack."""
 
-from typing import Final
-
 # Unlike that of Python 3.11, this Protocol takes no later attribute of the class for a member.
-from typing_extensions import Protocol, runtime_checkable
+from typing import Final, Protocol, runtime_checkable
 
 from ivalue._support.extras import derives_from
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import Enum
 from functools import lru_cache
 from types import NoneType
-from typing import Any, Final, Literal, NamedTuple, TypeAlias
+from typing import Any, Final, Literal, NamedTuple
 
 from ivalue._device.device import Device, is_numpy_integer, is_torch_device
 from ivalue._support.codegen import code
@@ -75,7 +75,7 @@ SCALARS: Final = {kind.cls: kind for kind in KINDS if kind.equality == "value"}
 
 INT_FITS: Final = code("(type($) is int and $.bit_length() < 64)")  # which is all but -2**63
 
-ToPayload: TypeAlias = Callable[[Any], Any] | None
+type ToPayload = Callable[[Any], Any] | None
 
 
 class Box(Showable):

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable
 from itertools import chain
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from dict_runtime._cli.tables import arrows
 from dict_runtime.rpc import Cluster
@@ -22,7 +22,7 @@ _TOO_LARGE: Final = (
 _LEGIBLE_BOXES: Final = 32
 _LEGIBLE_ARROWS: Final = 100
 
-_BoxOf: TypeAlias = Callable[[str], Hashable]
+type _BoxOf = Callable[[str], Hashable]
 
 
 def diagram(cluster: Cluster) -> str:

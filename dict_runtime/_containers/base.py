@@ -31,7 +31,7 @@ def _can_be_spoilt(part: Type) -> bool:
     return is_plain_container(part) or isinstance(part, TypedDictType)
 
 
-def _unpickle(origin: "type[Container]", *types: Type) -> Any:
+def _unpickle(origin: type[Container], *types: Type) -> Any:
     """An empty `origin[types]`. Stored pickles call this by name."""
     if not (isinstance(origin, type) and issubclass(origin, Container)):
         raise TypeMismatchError(f"expected a Dict or List class, got {describe(origin)}")

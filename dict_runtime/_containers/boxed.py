@@ -1,13 +1,9 @@
 """What GenericDict and GenericList share."""
 
-from typing import Any, Self, TypeVar
-
-from typing_extensions import TypeForm
+from typing import Any, Self, TypeForm
 
 from ivalue import IValue, OpaqueType, TypeMismatchError, as_type
 from ivalue.runtime import Box, describe, show
-
-C = TypeVar("C", bound=dict[Any, Any] | list[Any])
 
 
 class BoxedView(Box):
@@ -18,7 +14,7 @@ class BoxedView(Box):
     def __init__(self, storage: Any, /) -> None:
         self._value = storage
 
-    def typed(self, type: TypeForm[C], /) -> C:
+    def typed[C: dict[Any, Any] | list[Any]](self, type: TypeForm[C], /) -> C:
         """The container itself. Raises TypeError unless `type` is its type or its class."""
         wanted, storage = as_type(type), self._value
         if wanted is storage._ivalue_type or (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Final, Protocol, Self, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Final, Protocol, Self, overload
 
 from dict_runtime._containers.dict import Dict
 from dict_runtime._containers.entries import columns
@@ -13,7 +13,6 @@ from ivalue.runtime import LOCK, MAX_INDEX, Checker, describe, is_integer, is_to
 if TYPE_CHECKING:
     from _collections_abc import dict_values
 
-T = TypeVar("T")
 
 CPU: Final = Device("cpu")
 SINGLE_DEVICE_TYPES: Final = ("cpu", "meta", "mps")  # torch writes these with or without an index
@@ -34,8 +33,8 @@ class SupportsItems(Protocol):
 
 
 # Signatures take a mixed literal, such as `{0: "cpu", "cuda:1": 0}`, only as this exact Mapping.
-Written: TypeAlias = Mapping[DeviceLike, DeviceLike]
-Entries: TypeAlias = SupportsItems | Iterable[tuple[DeviceLike, DeviceLike]]
+type Written = Mapping[DeviceLike, DeviceLike]
+type Entries = SupportsItems | Iterable[tuple[DeviceLike, DeviceLike]]
 
 
 def endpoint(spelling: Any) -> Device:
@@ -148,7 +147,7 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
     def __missing__(self, source: DeviceLike, /) -> Device:
         try:
             target: Device | None = _lookup(self, _endpoint_cached(source))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             target = _lookup(self, _find(source))
         if target is None:
             raise self._no_such_key(source)
@@ -168,7 +167,7 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
     @overload  # type: ignore[override]
     def get(self, source: DeviceLike, /) -> Device | None: ...
     @overload
-    def get(self, source: DeviceLike, default: T, /) -> Device | T: ...
+    def get[T](self, source: DeviceLike, default: T, /) -> Device | T: ...
     def get(self, source: Any, default: Any = None, /) -> Any:
         """The target of `source`, or `default`.
 
@@ -179,7 +178,7 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
             return default
         return same_kind(source, target) if source is default else target
 
-    def values(self) -> "dict_values[Device, Device]":
+    def values(self) -> dict_values[Device, Device]:
         """A live view of the targets. Like the other views, it reads every spelling."""
         return Values(self)  # type: ignore[return-value]
 
@@ -196,7 +195,7 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
             if _lookup(self, source) is target is not None:  # it is there already
                 return
             source, target = _endpoint_cached(source), _endpoint_cached(target)
-        except (TypeError, ValueError):  # the full check says what is wrong, and where
+        except TypeError, ValueError:  # the full check says what is wrong, and where
             source, target = self._checked_entry(source, target)
         with LOCK:
             if self and not self._source_of(target):  # as it nearly always is, the target is free
@@ -220,7 +219,7 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
             checked = dict(zip(map(_endpoint_cached, sources), map(_endpoint_cached, targets)))
             if len(checked) == len(sources):
                 return checked
-        except (TypeError, ValueError):  # the full check says what is wrong, and where
+        except TypeError, ValueError:  # the full check says what is wrong, and where
             pass
         return self._checked_columns(sources, targets, False, type(self).__name__)
 
@@ -270,7 +269,7 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
         @overload
         def pop(self, source: DeviceLike, /) -> Device: ...
         @overload
-        def pop(self, source: DeviceLike, default: T, /) -> Device | T: ...
+        def pop[T](self, source: DeviceLike, default: T, /) -> Device | T: ...
         def pop(self, source: Any, default: Any = ..., /) -> Any: ...
 
         @overload  # type: ignore[override]

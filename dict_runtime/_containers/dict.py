@@ -42,9 +42,9 @@ from ivalue.runtime import (
     show,
 )
 
+# As type parameters, these would add Generic to the bases, and a Dict has its own subscript.
 K = TypeVar("K", bound=Key)
 V = TypeVar("V")
-T = TypeVar("T")
 
 _MISSING: Final[Any] = object()
 
@@ -75,7 +75,7 @@ class Dict(Container, dict[K, V]):
     _oldest_keys: dict[Any, None] | None = None  # in reverse; see `popitem`
 
     @staticmethod
-    def of(key_type: TypeLike, value_type: TypeLike) -> "type[Dict[Any, Any]]":
+    def of(key_type: TypeLike, value_type: TypeLike) -> type[Dict[Any, Any]]:
         """The class `Dict[K, V]`, for types that are known only at run time."""
         cls: type[Dict[Any, Any]] = subscript(Dict, (key_type, value_type))
         return cls
@@ -124,7 +124,7 @@ class Dict(Container, dict[K, V]):
 
     @overload  # type: ignore[override]
     @classmethod
-    def fromkeys(cls: "type[Dict[K, T | None]]", keys: Iterable[K], /) -> "Dict[K, T | None]": ...
+    def fromkeys[T](cls: type[Dict[K, T | None]], keys: Iterable[K], /) -> Dict[K, T | None]: ...
     @overload
     @classmethod
     def fromkeys(cls, keys: Iterable[K], value: V, /) -> Self: ...
@@ -162,7 +162,7 @@ class Dict(Container, dict[K, V]):
         self._store_checked(self._checked_entries(entries, keywords))
 
     @overload
-    def setdefault(self: "Dict[K, T | None]", key: K, default: None = None, /) -> T | None: ...
+    def setdefault[T](self: Dict[K, T | None], key: K, default: None = None, /) -> T | None: ...
     @overload
     def setdefault(self, key: K, default: V, /) -> V: ...
     def setdefault(self, key: Any, default: Any = None, /) -> Any:
@@ -233,7 +233,7 @@ class Dict(Container, dict[K, V]):
     @overload
     def pop(self, key: K, default: V, /) -> V: ...
     @overload
-    def pop(self, key: K, default: T, /) -> V | T: ...
+    def pop[T](self, key: K, default: T, /) -> V | T: ...
     def pop(self, key: Any, default: Any = _MISSING, /) -> Any:
         """As for `dict`, except that a key of the wrong type is a TypeError."""
         stored = self._checked_key(key)

@@ -3,20 +3,17 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import chain
-from typing import Any, Protocol, TypeGuard, TypeVar
+from typing import Any, Protocol, TypeGuard
 
 from ivalue import InvalidValueError, TypeMismatchError
 from ivalue.runtime import describe, from_tokens
 
-K = TypeVar("K")
-V_co = TypeVar("V_co", covariant=True)
 
-
-class SupportsKeysAndGetItem(Protocol[K, V_co]):
+class SupportsKeysAndGetItem[K, V](Protocol):
     """A mapping, as far as `dict` is concerned."""
 
     def keys(self) -> Iterable[K]: ...
-    def __getitem__(self, key: K, /) -> V_co: ...
+    def __getitem__(self, key: K, /) -> V: ...
 
 
 def is_ordinary_dict(entries: object) -> TypeGuard[dict[Any, Any]]:

@@ -1,15 +1,13 @@
 """GenericDict: a Dict seen through IValues."""
 
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, MutableMapping, ValuesView
-from typing import Any, Final, TypeVar, overload
+from typing import Any, Final, overload
 
 from dict_runtime._containers.boxed import BoxedView, unbox
 from dict_runtime._containers.entries import columns
 from dict_runtime._containers.keys import takes_boxes
 from ivalue import Device, DictType, IValue, Type, TypeMismatchError, as_type
 from ivalue.runtime import Typed, box, describe
-
-T = TypeVar("T")
 
 _ABSENT: Final = object()
 _PLAIN_KEYS: Final = {as_type(cls): (cls,) for cls in (bool, int, str, Device)}
@@ -89,7 +87,7 @@ class GenericDict(BoxedView, MutableMapping[IValue, IValue]):
     @overload
     def pop(self, key: IValue, /) -> IValue: ...
     @overload
-    def pop(self, key: IValue, default: T, /) -> IValue | T: ...
+    def pop[T](self, key: IValue, default: T, /) -> IValue | T: ...
     def pop(self, key: IValue, default: Any = _ABSENT, /) -> Any:
         """As for `dict`."""
         value = self._value.pop(unbox(key, self._boxed_keys), _ABSENT)

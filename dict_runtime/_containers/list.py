@@ -43,7 +43,7 @@ class List(Container, list[T]):
     _element_checker: ClassVar[Checker]
 
     @staticmethod
-    def of(element_type: TypeLike) -> "type[List[Any]]":
+    def of(element_type: TypeLike) -> type[List[Any]]:
         """The class `List[T]`, for a type that is known only at run time."""
         cls: type[List[Any]] = subscript(List, element_type)
         return cls

@@ -83,7 +83,7 @@ class _View:
 
 
 def _comparison(name: str) -> Callable[[Any, Any], Any]:
-    def compare(view: "Keys | Items", other: Any) -> Any:
+    def compare(view: Keys | Items, other: Any) -> Any:
         if not isinstance(other, Set):
             return NotImplemented
         members: Any = [*map(view._find, list(other))]
@@ -99,7 +99,7 @@ def _comparison(name: str) -> Callable[[Any, Any], Any]:
 
 
 def _operation(name: str) -> Callable[[Any, Any], Any]:
-    def operate(view: "Keys | Items", other: Any) -> Any:
+    def operate(view: Keys | Items, other: Any) -> Any:
         if not isinstance(other, Iterable):
             return NotImplemented
         found = getattr(view._stored(), name)([*map(view._find, list(other))])

@@ -1,16 +1,12 @@
 """convert: a deep copy into typed containers."""
 
 from functools import lru_cache
-from typing import Final, TypeVar, overload
-
-from typing_extensions import TypeForm
+from typing import Final, TypeForm, overload
 
 from dict_runtime._containers import Container
 from dict_runtime._copy.copier import Copier
 from ivalue import DictType, Error, ListType, Type, as_type
 from ivalue.runtime import Step, Walk, type_of
-
-T = TypeVar("T")
 
 _INFER: Final = object()
 
@@ -39,7 +35,7 @@ _INFERRING: Final = _Inferring()
 
 
 @overload
-def convert(value: object, type: TypeForm[T], /) -> T: ...
+def convert[T](value: object, type: TypeForm[T], /) -> T: ...
 @overload
 def convert(value: object, type: Type = ..., /) -> object: ...
 def convert(value: object, type: object = _INFER, /) -> object:

@@ -115,7 +115,7 @@ def _key_reader(key_type: Type, plan: Plan) -> Step:
                 return plan.run(text, walk)
         try:
             data = loads(text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             data = text
         return plan.run(text if isinstance(data, str) else data, walk)
 

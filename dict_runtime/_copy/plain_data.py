@@ -1,9 +1,7 @@
 """to_data and from_data: values as the plain data that JSON and YAML hold."""
 
 from contextlib import suppress
-from typing import Any, Final, TypeVar, overload
-
-from typing_extensions import TypeForm
+from typing import Any, Final, TypeForm, overload
 
 from dict_runtime._copy.data_forms import is_ambiguous
 from dict_runtime._copy.data_reader import READER
@@ -21,8 +19,6 @@ from ivalue import (
 )
 from ivalue.runtime import ANY, Step, Walk, describe
 
-T = TypeVar("T")
-
 
 def to_data(value: object) -> Any:
     """A deep copy of `value` in only what `json.dumps` and `yaml.safe_dump` take.
@@ -33,7 +29,7 @@ def to_data(value: object) -> Any:
 
 
 @overload
-def from_data(data: object, type: TypeForm[T], /) -> T: ...
+def from_data[T](data: object, type: TypeForm[T], /) -> T: ...
 @overload
 def from_data(data: object, type: Type, /) -> object: ...
 def from_data(data: object, type: object, /) -> object:

@@ -4,12 +4,12 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any, Final, TypeAlias
+from typing import IO, Any, Final
 
 from ivalue import Error, InvalidValueError, TypeMismatchError
 from ivalue.runtime import clip, describe, require, show
 
-File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+type File = str | os.PathLike[str] | IO[bytes]
 
 MAX_INFLATED: Final = 64 * 2**20  # bytes in all, of compressed records that are not tensors
 
@@ -20,7 +20,7 @@ _CHUNK: Final = 2**20
 
 
 @contextmanager
-def opened(file: File) -> Iterator["Archive"]:
+def opened(file: File) -> Iterator[Archive]:
     """The archive in `file`. Whatever its contents make go wrong is a ValueError that names it."""
     is_path = isinstance(file, str | os.PathLike)
     if not (is_path or hasattr(file, "readinto")):

@@ -1,9 +1,7 @@
 """load: a file from `torch::pickle_save` in C++, or from `torch.save`."""
 
 import re
-from typing import Any, TypeVar, overload
-
-from typing_extensions import TypeForm
+from typing import Any, TypeForm, overload
 
 from dict_runtime._copy import convert, from_torch, to_torch
 from dict_runtime._files.archive import Archive, File, opened
@@ -14,11 +12,9 @@ from dict_runtime._moving import Location, Moves
 from ivalue import InvalidValueError, Type, TypeMismatchError
 from ivalue.runtime import clip, require, show
 
-T = TypeVar("T")
-
 
 @overload
-def load(file: File, type: TypeForm[T], /, *, map_location: Location | None = None) -> T: ...
+def load[T](file: File, type: TypeForm[T], /, *, map_location: Location | None = None) -> T: ...
 @overload
 def load(
     file: File, type: Type | None = None, /, *, map_location: Location | None = None

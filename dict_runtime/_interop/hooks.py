@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
-Hooks: TypeAlias = dict[str, Sequence[Callable[[Any], None]]]  # each takes the library's module
+type Hooks = dict[str, Sequence[Callable[[Any], None]]]  # each takes the library's module
 
 
 def after_import(waiting: Hooks) -> None:

@@ -34,7 +34,7 @@ class _Attributes:
     snapshot: object
 
     @staticmethod
-    def of(container: Any) -> "_Attributes | None":
+    def of(container: Any) -> _Attributes | None:
         state = node_attributes(container)
         return None if state is None else _Attributes(state, _snapshot(state))
 

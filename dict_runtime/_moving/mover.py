@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from operator import is_
 from types import MappingProxyType, MethodType
-from typing import Any, Final, TypeVar, overload
+from typing import Any, Final, overload
 
 from dict_runtime._containers import Entries, Written, bare, same_kind
 from dict_runtime._moving.moves import Moves
@@ -15,16 +15,14 @@ from dict_runtime._moving.walk import Search, owner_of, steps
 from ivalue import Device, DeviceLike, Error, InvalidValueError, TypeMismatchError
 from ivalue.runtime import MAX_DEPTH, Table, is_torch_device, path_step, too_deep
 
-T = TypeVar("T")
-
 _OPEN: Final = object()  # in place of the result for a value that is still being walked
 _DEVICE_NAMES: Final = ("device", "_device")  # under which an object records where it is
 
 
 @overload
-def remap(value: T, mapping: Written, /, *, non_blocking: bool = False) -> T: ...
+def remap[T](value: T, mapping: Written, /, *, non_blocking: bool = False) -> T: ...
 @overload
-def remap(value: T, mapping: Entries | DeviceLike, /, *, non_blocking: bool = False) -> T: ...
+def remap[T](value: T, mapping: Entries | DeviceLike, /, *, non_blocking: bool = False) -> T: ...
 def remap(value: Any, mapping: Any, /, *, non_blocking: bool = False) -> Any:
     """`value` with each torch tensor moved to where `mapping` sends its device, or to one device.
 

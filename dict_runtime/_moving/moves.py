@@ -2,13 +2,13 @@
 
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import Any, Final, TypeAlias, overload
+from typing import Any, Final, overload
 
 from dict_runtime._containers import SINGLE_DEVICE_TYPES, Entries, Written, bare, columns, same_kind
 from ivalue import Device, DeviceLike, Error, InvalidValueError, TypeMismatchError
 from ivalue.runtime import MAX_TORCH_INDEX, Table, each, each_key, is_torch_device, require
 
-Location: TypeAlias = Written | Entries | DeviceLike
+type Location = Written | Entries | DeviceLike
 
 _TORCH_INDICES: Final = range(MAX_TORCH_INDEX + 1)
 _IS_ONE_DEVICE: Final = Table[type, bool](
@@ -32,7 +32,7 @@ class Moves(Table[Any, Any]):
         return True
 
     @staticmethod
-    def of(mapping: Any) -> "Moves":
+    def of(mapping: Any) -> Moves:
         """Reads a mapping of devices, or the one device that takes every tensor."""
         if type(mapping) is dict:
             both = *mapping, *mapping.values()

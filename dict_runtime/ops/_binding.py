@@ -1,7 +1,6 @@
 """Gives a schema's type variables their values, from the types of the arguments."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 from ivalue import (
     DictType,
@@ -15,7 +14,7 @@ from ivalue import (
 )
 from ivalue.runtime import Typed, alternatives, union_of
 
-Bindings: TypeAlias = Mapping[str, Type]
+type Bindings = Mapping[str, Type]
 
 
 def match(patterns: Sequence[Type], types: Sequence[Type]) -> Bindings | None:

@@ -5,7 +5,7 @@ of classes is checked once, and from then on a call only looks them up.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple
 
 from dict_runtime._containers import takes_boxes
 from dict_runtime.ops._binding import Bindings, bind, substitute
@@ -24,9 +24,9 @@ from ivalue.runtime import (
     type_of_class,
 )
 
-Kernel: TypeAlias = Callable[..., Any]
-Boxed: TypeAlias = Callable[[Stack], None]
-_Results: TypeAlias = Callable[[Any], Any]  # boxes the one result, or else gives a list of them
+type Kernel = Callable[..., Any]
+type Boxed = Callable[[Stack], None]
+type _Results = Callable[[Any], Any]  # boxes the one result, or else gives a list of them
 
 _MAX_PLANS: Final = 256
 _BOXED: Final = """

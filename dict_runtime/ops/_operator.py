@@ -101,7 +101,7 @@ class Operator:
         by_letter = dict(zip(ascii_letters, variables))
         return "(" + re.sub(r"\$(\w)", lambda found: by_letter[found[1]], source) + ")"
 
-    def _bind(self, bindings: Bindings, count: int) -> "Operator":
+    def _bind(self, bindings: Bindings, count: int) -> Operator:
         """This operator for a call with `count` arguments, which fills in any `...`."""
         schema = self._schema
         if schema.variadic_arguments:
@@ -111,7 +111,7 @@ class Operator:
             return self
         return Operator(schema, self._kernel, bindings, self._trusted, self._inline)
 
-    def __deepcopy__(self, memo: object) -> "Operator":
+    def __deepcopy__(self, memo: object) -> Operator:
         return self
 
     def __repr__(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import cycle
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 from dict_runtime._containers import Dict, List, takes_boxes
 from ivalue import (
@@ -19,7 +19,7 @@ from ivalue import (
 )
 from ivalue.runtime import box, checker, describe, each, equal, mismatch, show
 
-Stack: TypeAlias = list[IValue]
+type Stack = list[IValue]
 
 
 def construct_dict(stack: Stack, type: Type, count: int) -> None:

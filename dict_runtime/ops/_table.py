@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 from dict_runtime.ops._binding import Bindings, match, variables
 from dict_runtime.ops._boxing import Kernel
@@ -12,8 +12,6 @@ from dict_runtime.ops._schema import Schema
 from dict_runtime.ops._schema_parser import parse_schema
 from ivalue import InvalidValueError, NotFoundError, Type, TypeMismatchError, TypeVariable, as_type
 from ivalue.runtime import ANY, TypeLike, alternatives, clip, describe, did_you_mean, show
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _MOST_SHOWN: Final = 3
 
@@ -29,12 +27,12 @@ class OperatorTable(Mapping[str, Operator]):
         self._resolved = lru_cache(maxsize=4096)(self._choose)
 
     @classmethod
-    def _over(cls, library: Mapping[str, tuple[Operator, ...]]) -> "OperatorTable":
+    def _over(cls, library: Mapping[str, tuple[Operator, ...]]) -> OperatorTable:
         table = cls()
         table._library = library
         return table
 
-    def register(
+    def register[F: Callable[..., Any]](
         self, schema: str | Schema, names: Mapping[str, object] | None = None
     ) -> Callable[[F], F]:
         """A decorator that adds a plain function as the kernel of `schema`, and returns it.
@@ -60,7 +58,7 @@ class OperatorTable(Mapping[str, Operator]):
         """The overload of `name` that takes `types` best, with its variables bound."""
         return self._resolved(name, tuple(map(as_type, types)))
 
-    def copy(self) -> "OperatorTable":
+    def copy(self) -> OperatorTable:
         """A table with the same operators. What is registered later goes into only one of them."""
         twin = OperatorTable._over(self._library)
         twin._own = self._own.copy()
@@ -68,7 +66,7 @@ class OperatorTable(Mapping[str, Operator]):
 
     __copy__ = copy
 
-    def __deepcopy__(self, memo: object) -> "OperatorTable":
+    def __deepcopy__(self, memo: object) -> OperatorTable:
         return self.copy()
 
     def __getitem__(self, name: str) -> Operator:

@@ -54,7 +54,7 @@ def worker_problems(workers: Mapping[str, Worker]) -> list[Problem]:
 
 
 def _check_links(
-    workers: Mapping[str, Worker], links: Links, unknown: "_Unknown", tally: Tally
+    workers: Mapping[str, Worker], links: Links, unknown: _Unknown, tally: Tally
 ) -> None:
     # Links that are alike have the same faults, so each such case is judged once.
     suspects: defaultdict[tuple[Link, Worker | None, Worker | None], Places] = defaultdict(Places)

@@ -22,19 +22,19 @@ class Link:
     offset: int = 0  # the receiver's device at which that pairing starts
 
     @classmethod
-    def explicit(cls, entries: DeviceMap) -> "Link":
+    def explicit(cls, entries: DeviceMap) -> Link:
         return cls(tuple(entries), tuple(dict.values(entries)))
 
     def entries(self) -> DeviceMap:
         return DeviceMap(dict(zip(self.sources, self.targets)))
 
-    def merge(self, other: "Link") -> "Link":
+    def merge(self, other: Link) -> Link:
         if not other.sources:
             return self if self.derived or not other.derived else evolve(self, derived=True)
         merged = Link.explicit(self.entries().merge(other.entries()))
         return evolve(merged, derived=self.derived or other.derived)
 
-    def mirroring(self, way_back: DeviceMap) -> "Link":
+    def mirroring(self, way_back: DeviceMap) -> Link:
         """This link, plus the inverse of each entry of `way_back` that it has room for."""
         entries = self.entries()
         for target, source in way_back.items():

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Final, TypeVar
+from typing import Final
 
 from ivalue.runtime import show
-
-T = TypeVar("T")
 
 MAX_NAME: Final = 127
 MAX_NUMBER: Final = 10**9  # for a rank, or the end of a name: `natural_key` reads nine digits
@@ -32,7 +30,7 @@ def stem(name: str) -> str:
     return natural_key(name)[0]
 
 
-def grouped(names: Iterable[str], key: Callable[[str], T]) -> dict[T, list[str]]:
+def grouped[T](names: Iterable[str], key: Callable[[str], T]) -> dict[T, list[str]]:
     """The names that have each key, in the order given."""
     groups: dict[T, list[str]] = {}
     for name in names:

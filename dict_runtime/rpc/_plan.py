@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from functools import cache, wraps
 from itertools import count, filterfalse, pairwise
-from typing import Any, Final, Literal, TypeAlias, TypeVar, get_args
+from typing import Any, Final, Literal, get_args
 
 from attrs import evolve
 
@@ -16,19 +16,17 @@ from dict_runtime.rpc._worker import MAX_WORKERS, Worker, whole_number
 from ivalue import Error
 from ivalue.runtime import show
 
-T = TypeVar("T")
-
-Direction: TypeAlias = Literal["both", "forward", "backward"]
-Links: TypeAlias = dict[str, dict[str, Link]]  # by sender, then by receiver
+type Direction = Literal["both", "forward", "backward"]
+type Links = dict[str, dict[str, Link]]  # by sender, then by receiver
 
 MAX_LINKS: Final = 20_000_000
 
 
-def until_changed(compute: Callable[["Plan"], T]) -> Callable[["Plan"], T]:
+def until_changed[T](compute: Callable[[Plan], T]) -> Callable[[Plan], T]:
     """Keeps what `compute` gives for a plan, until that plan changes."""
 
     @wraps(compute)
-    def recall(plan: "Plan") -> T:
+    def recall(plan: Plan) -> T:
         if compute not in plan.remembered:
             plan.remembered[compute] = compute(plan)
         return plan.remembered[compute]  # type: ignore[no-any-return]
@@ -97,8 +95,8 @@ class Plan:
         self.mention([hub, *names])
 
     def pipeline(self, names: list[str], direction: Direction) -> None:
-        if direction not in get_args(Direction):
-            choices = ", ".join(map(repr, get_args(Direction)))
+        if direction not in (directions := get_args(Direction.__value__)):
+            choices = ", ".join(map(repr, directions))
             raise ClusterError(f"direction is one of {choices}; got {show(direction)}")
         for before, after in pairwise(_distinct(names)):
             if direction != "backward":
@@ -174,7 +172,7 @@ class Plan:
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Plan":
+    def from_state(cls, state: dict[str, Any]) -> Plan:
         plan = cls()
         plan.workers = state["workers"]
         links = [evolve(Link.explicit(entries), derived=flag) for entries, flag in state["links"]]

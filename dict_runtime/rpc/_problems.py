@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Final, Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple
 
 from attrs import Factory, define, frozen
 
 from dict_runtime.rpc._names import label, plural
 from ivalue import Device
 
-Subject: TypeAlias = Literal["worker", "peer"]  # whose name begins a message
+type Subject = Literal["worker", "peer"]  # whose name begins a message
 
 _MOST_LISTED: Final = 10  # a fault in more places than this becomes one Problem
 
@@ -69,14 +69,14 @@ class Places:
         first = [(worker, peer) for peer in listed]
         self.extend(Places(len(peers) or 1, first, {worker: None}, dict.fromkeys(peers)))
 
-    def extend(self, other: "Places") -> None:
+    def extend(self, other: Places) -> None:
         if self.count < _MOST_LISTED:
             self.first += other.first
         self.count += other.count
         self.workers |= other.workers
         self.peers |= other.peers
 
-    def parts(self) -> list["Places"]:
+    def parts(self) -> list[Places]:
         """Each place on its own, unless they are too many to list."""
         if self.count > _MOST_LISTED:
             return [self]

@@ -87,7 +87,7 @@ class Worker:
         return Worker._unpickle, (self.gpus, self.visible, self.chosen)
 
     @classmethod
-    def _unpickle(cls, *fields: Any) -> "Worker":
+    def _unpickle(cls, *fields: Any) -> Worker:
         """Stored pickles call this by name."""
         return make_worker(*fields)
 

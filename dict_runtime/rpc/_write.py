@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from dict_runtime._containers import DeviceMap
 from dict_runtime.rpc._link import Link, group_peers
@@ -13,8 +13,8 @@ from dict_runtime.rpc._plan import Plan
 from dict_runtime.rpc._worker import Worker
 
 # A map's entries as text, or None for a link that is still to be derived.
-_Map: TypeAlias = tuple[tuple[str, str], ...] | None
-_Maps: TypeAlias = Callable[[Link, Worker | None, Worker | None], list[_Map]]
+type _Map = tuple[tuple[str, str], ...] | None
+type _Maps = Callable[[Link, Worker | None, Worker | None], list[_Map]]
 
 
 def write_plan(plan: Plan) -> dict[str, Any]:

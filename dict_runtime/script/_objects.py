@@ -25,10 +25,10 @@ class Object:
     _tables: ClassVar[dict[str, str]]  # for each attribute, the name of the dict that holds it
     _methods: ClassVar[list[str]]
     _hooks: ClassVar[list[list[str]]]  # the names of those before `forward`, and of those after
-    _program: "Program"
+    _program: Program
     _attributes: dict[str, Any]
 
-    def __init__(self, program: "Program") -> None:
+    def __init__(self, program: Program) -> None:
         super().__init__()
         vars(self).update(_program=program, _attributes={})
 
@@ -64,7 +64,7 @@ class Module(Object, torch.nn.Module):
 
     _is_a_part = False  # which the archive's code calls directly, with no look at its hooks
 
-    def __init__(self, program: "Program") -> None:
+    def __init__(self, program: Program) -> None:
         super().__init__(program)
         if "training" in self._types:  # the archive's code reads it there, and `eval` must reach it
             self._attributes["training"] = vars(self).pop("training")

@@ -33,7 +33,7 @@ class Function:
     types: dict[str, Type]  # of the parameters, by name
     result: Type
     run: Any = None
-    callees: list["Function"] = field(default_factory=list)
+    callees: list[Function] = field(default_factory=list)
     refusal: CannotRunError | None = None
 
 
@@ -52,7 +52,7 @@ class Program:
         self._classes: dict[str, Any] = {}
         self._declared: dict[str, Function] = {}
 
-    def __deepcopy__(self, memo: object) -> "Program":
+    def __deepcopy__(self, memo: object) -> Program:
         return self
 
     def function(self, name: str, owner: type | None = None) -> Function | None:

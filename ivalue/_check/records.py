@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from ivalue._check.checker import Checker
 from ivalue._check.mismatch import mismatch
@@ -12,8 +12,8 @@ from ivalue._support.errors import Error, InvalidValueError, TypeMismatchError, 
 from ivalue._support.walk import Walk, level
 from ivalue._types.model import LiteralType, OpaqueType, Type, TypedDictType
 
-_Check: TypeAlias = Callable[[Any], Any]
-_Compile: TypeAlias = Callable[[Type], Checker]
+type _Check = Callable[[Any], Any]
+type _Compile = Callable[[Type], Checker]
 
 # A check takes only a value, so that a write stays quick. One that recurs keeps its walk here.
 _WALK: Final[ContextVar[Walk | None]] = ContextVar("walk", default=None)

@@ -9,7 +9,6 @@ from typing import (
     NoReturn,
     Protocol,
     SupportsIndex,
-    TypeAlias,
     TypeGuard,
     final,
     overload,
@@ -89,10 +88,10 @@ class Device(Showable):
         __class__ = property(apparent_class)
 
     @overload
-    def __new__(cls, device: "DeviceLike", /) -> "Device": ...
+    def __new__(cls, device: DeviceLike, /) -> Device: ...
     @overload
-    def __new__(cls, type: str, /, index: int | None) -> "Device": ...
-    def __new__(cls, device: Any, /, index: Any = None) -> "Device":
+    def __new__(cls, type: str, /, index: int | None) -> Device: ...
+    def __new__(cls, device: Any, /, index: Any = None) -> Device:
         if index is None and type(device) is str:
             return _by_text[device]
         if type(index) is int and type(device) is str and device in DEVICE_TYPES:
@@ -100,7 +99,7 @@ class Device(Showable):
         return _from_object(device) if index is None else _from_parts(device, index)
 
     @staticmethod
-    def parse(device: "DeviceLike", /) -> "Device":
+    def parse(device: DeviceLike, /) -> Device:
         """Like `Device(...)`, but also takes what people type: `" GPU:0 "`, `"0"`, `"/gpu:0"`."""
         if type(device) is str and len(device) < 32:
             return _parse_short(device)
@@ -121,7 +120,7 @@ class Device(Showable):
             kwargs = {name: _for_torch(value) for name, value in kwargs.items()}
         return function(*map(_for_torch, args), **kwargs or {})
 
-    def __enter__(self) -> "Device":
+    def __enter__(self) -> Device:
         """As with a `torch.device`, new tensors are made on this device until the block ends."""
         self.to_torch().__enter__()
         return self
@@ -136,7 +135,7 @@ class Device(Showable):
             return str(self) == str(other)
         return NotImplemented
 
-    def __lt__(self, other: "Device") -> bool:
+    def __lt__(self, other: Device) -> bool:
         if not isinstance(other, Device):
             return NotImplemented
         return _rank(self) < _rank(other)
@@ -147,11 +146,11 @@ class Device(Showable):
     def __repr__(self) -> str:
         return f"Device('{self}')"
 
-    def __reduce__(self) -> tuple[Callable[[str], "Device"], tuple[str]]:
+    def __reduce__(self) -> tuple[Callable[[str], Device], tuple[str]]:
         return Device, (str(self),)
 
 
-DeviceLike: TypeAlias = Device | TorchDevice | str | int
+DeviceLike = Device | TorchDevice | str | int
 
 
 def _rank(device: Device) -> tuple[int, str, int]:

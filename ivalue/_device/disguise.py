@@ -24,7 +24,7 @@ def apparent_class(device: object) -> Any:
     try:
         torch = sys.modules["torch"]
         theirs, may_be_a_guard = torch.device, torch._C._is_torch_function_all_disabled()
-    except (KeyError, AttributeError):  # torch is not there, or is still being imported
+    except KeyError, AttributeError:  # torch is not there, or is still being imported
         return type(device)
     code = (asker := sys._getframe(1)).f_code
     if "_dynamo" in code.co_filename and asker.f_globals["__name__"].startswith("torch."):

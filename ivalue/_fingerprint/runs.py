@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from itertools import chain, compress
 from operator import length_hint
 from types import NoneType
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from ivalue._device.device import Device
 
@@ -20,7 +20,7 @@ LONGEST_ROW: Final = 16
 SCALARS: Final = frozenset({NoneType, bool, int, float, complex, str, bytes, Device})
 SURROGATES: Final = "surrogatepass"
 
-_Pack: TypeAlias = Callable[[Any], bytes]
+type _Pack = Callable[[Any], bytes]
 
 
 class Digest(bytes):
@@ -43,7 +43,7 @@ def pack_run(values: Collection[Any]) -> bytes | None:
     try:
         for pack, members in columns:
             encoded += pack(values if members is None else [*compress(values, members)])
-    except (_Unreduced, struct.error):  # the second is an int past 64 bits
+    except _Unreduced, struct.error:  # the second is an int past 64 bits
         return None
     return encoded
 

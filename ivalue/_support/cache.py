@@ -2,14 +2,10 @@
 
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any, TypeVar, cast
-
-F = TypeVar("F", bound=Callable[..., Any])
-K = TypeVar("K")
-V = TypeVar("V")
+from typing import Any, cast
 
 
-class Table(dict[K, V]):
+class Table[K, V](dict[K, V]):
     """A bounded cache that is read by subscript, in half the time of a call to `lru_cache`."""
 
     def __init__(self, compute: Callable[[K], V], size: int = 1024) -> None:
@@ -22,7 +18,7 @@ class Table(dict[K, V]):
         return value
 
 
-def cached(function: F) -> F:
+def cached[F: Callable[..., Any]](function: F) -> F:
     """`lru_cache`, but unhashable arguments, such as `Annotated[int, []]`, go around the cache."""
     remembered = lru_cache(maxsize=1024)(function)
 

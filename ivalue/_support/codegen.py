@@ -19,7 +19,7 @@ class Code(NamedTuple):
     text: str
     objects: dict[str, object]  # by placeholder
 
-    def of(self, value: str) -> "Code":
+    def of(self, value: str) -> Code:
         """This code, about the variable or expression `value`."""
         return Code(self.text.replace("$", value), self.objects)
 

@@ -3,10 +3,8 @@
 import os
 from collections.abc import Hashable
 from threading import RLock
-from typing import Final, Generic, TypeVar
+from typing import Final
 from weakref import WeakValueDictionary
-
-T = TypeVar("T")
 
 # Our only lock. A fork waits for it, so a child never inherits it held, nor a half-done write.
 LOCK: Final = RLock()
@@ -16,7 +14,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-class Interner(Generic[T]):
+class Interner[T]:
     """Holds objects weakly: one keeps its identity for as long as anything else holds it."""
 
     def __init__(self) -> None:

@@ -3,12 +3,9 @@
 import re
 from collections.abc import Callable
 from copy import copy
-from typing import TypeVar
 
 from ivalue._support.display import describe, show
 from ivalue._support.errors import ParseError, TypeMismatchError
-
-T = TypeVar("T")
 
 _TOKEN = re.compile(r"""\s*(\w+|->|::|\.\.\.|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\S|\Z)""")
 _CONTEXT = 60
@@ -50,7 +47,7 @@ class Scanner:
             raise self.expected(what)
         return self.take()
 
-    def until(self, close: str, read: Callable[[], T]) -> list[T]:
+    def until[T](self, close: str, read: Callable[[], T]) -> list[T]:
         """Read items with commas between them, through the bracket `close`."""
         items: list[T] = []
         while not self.accept(close):

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from types import UnionType
-from typing import Any, TypeAlias
+from typing import Any
 
 from ivalue._support.display import describe
 from ivalue._support.errors import TypeMismatchError
 
-Validator: TypeAlias = Callable[[Any, Any, Any], None]  # of an instance, an attribute and a value
+type Validator = Callable[[Any, Any, Any], None]  # of an instance, an attribute and a value
 
 
 def instance_of(cls: type | UnionType, advice: str = "") -> Validator:

@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from itertools import islice
-from typing import Any, Final, TypeAlias, TypeVar
+from typing import Any, Final
 
 from ivalue._support.display import path_step
 from ivalue._support.errors import Error, InvalidValueError
 
 MAX_DEPTH: Final = 100
 
-T = TypeVar("T")
 
-Step: TypeAlias = Callable[[Any, "Walk"], Any]
+type Step = Callable[[Any, "Walk"], Any]
 
 _UNFINISHED: Final = object()
 
@@ -35,7 +34,7 @@ class Walk:
         self.deepest = max(self.deepest, self.depth + levels)
 
 
-def level(step: Callable[[Any, Walk], T], job: Hashable = None) -> Callable[[Any, Walk], T]:
+def level[T](step: Callable[[Any, Walk], T], job: Hashable = None) -> Callable[[Any, Walk], T]:
     """`step` for a container: it refuses cycles and excess depth, and runs once for each container.
 
     Steps that name the same `job` share their results.
@@ -70,7 +69,7 @@ def level(step: Callable[[Any, Walk], T], job: Hashable = None) -> Callable[[Any
     return visit
 
 
-def once(step: Callable[[Any, Walk], T], job: Hashable = None) -> Callable[[Any, Walk], T]:
+def once[T](step: Callable[[Any, Walk], T], job: Hashable = None) -> Callable[[Any, Walk], T]:
     """A quicker `level`, for a value whose class or type rules out cycles and great depth."""
     job = job or step
 
@@ -89,7 +88,7 @@ def too_deep() -> InvalidValueError:
     return InvalidValueError(f"nested more than {MAX_DEPTH} levels deep, which is the limit")
 
 
-def each(
+def each[T](
     function: Callable[..., T],
     members: Iterable[Any],
     keys: Iterable[object] | None = None,
@@ -110,7 +109,7 @@ def each(
     return results
 
 
-def each_key(function: Callable[[Any], T], keys: Iterable[Any]) -> list[T]:
+def each_key[T](function: Callable[[Any], T], keys: Iterable[Any]) -> list[T]:
     """`function` of each key of a dict."""
     try:
         return list(map(function, keys))

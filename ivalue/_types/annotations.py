@@ -7,9 +7,20 @@ import types
 import typing
 from collections import abc
 from functools import lru_cache
-from typing import Any, Final, ForwardRef, TypeAlias, TypeVar, get_args, get_origin
+from typing import (
+    Any,
+    Final,
+    ForwardRef,
+    NoDefault,
+    ReadOnly,
+    TypeForm,
+    TypeVar,
+    Unpack,
+    get_args,
+    get_origin,
+)
 
-from typing_extensions import NoDefault, NoExtraItems, ReadOnly, TypeForm, Unpack, is_typeddict
+from typing_extensions import NoExtraItems, is_typeddict
 
 from ivalue._support.cache import cached
 from ivalue._support.display import clip, describe, show
@@ -43,8 +54,8 @@ _COLLECTIONS: Final = (
 
 _MARKS: Final = (typing.Required, typing.NotRequired, ReadOnly, typing.Annotated)
 
-TypeLike: TypeAlias = Type | TypeForm[Any]
-_Bound: TypeAlias = dict[object, Any]  # an alias's parameters: a Type each, or a list for `*Ts`
+type TypeLike = Type | TypeForm[Any]
+type _Bound = dict[object, Any]  # an alias's parameters: a Type each, or a list for `*Ts`
 
 
 @cached
@@ -194,7 +205,7 @@ def _fields_of(cls: type) -> TupleType | None:
     def read(name: str) -> Type:
         try:
             return as_type(_evaluated(annotations.get(name, Any), owner))
-        except (NameError, TypeError):
+        except NameError, TypeError:
             return ANY
 
     return TupleType(tuple(map(read, vars(owner)["_fields"])))

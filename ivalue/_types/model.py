@@ -64,7 +64,7 @@ class Type(Showable, metaclass=_Interned):
             object.__setattr__(self, name, value)
 
     @property
-    def children(self) -> tuple["Type", ...]:
+    def children(self) -> tuple[Type, ...]:
         """The types that this one is made of."""
         return ()
 
@@ -73,11 +73,11 @@ class Type(Showable, metaclass=_Interned):
         """The spelling of torch's IR and schemas, such as `Dict(str, int[])`."""
         return str(self)
 
-    def is_subtype_of(self, other: "Type") -> bool:
+    def is_subtype_of(self, other: Type) -> bool:
         """Whether a value of this type may stand where `other` is wanted."""
         return self is other or other is ANY or _is_subtype(self, other)
 
-    def map(self, change: Callable[["Type"], "Type"]) -> "Type":
+    def map(self, change: Callable[[Type], Type]) -> Type:
         """This type, with `change` applied to each of its children."""
         children = [change(child) for child in self.children]
         match self:
@@ -95,7 +95,7 @@ class Type(Showable, metaclass=_Interned):
                 return DictType(children[0], children[1], plain)
         return self
 
-    def contains(self, test: Callable[["Type"], bool]) -> bool:
+    def contains(self, test: Callable[[Type], bool]) -> bool:
         """Whether this type or any type inside it passes `test`."""
         return test(self) or any(child.contains(test) for child in self.children)
 
@@ -177,7 +177,7 @@ class OpaqueType(Type):
 
     # A class's fields may name the class itself, so they are read only when asked for. The reader
     # of annotations, which is built on these types, puts itself here.
-    _read_fields: ClassVar[Callable[[type], "TupleType | None"]]
+    _read_fields: ClassVar[Callable[[type], TupleType | None]]
 
     @property
     def children(self) -> tuple[Type, ...]:
@@ -191,7 +191,7 @@ class OpaqueType(Type):
         return f"Enum<{self}>" if issubclass(self.cls, Enum) else str(self)
 
     @property
-    def fields(self) -> "TupleType | None":
+    def fields(self) -> TupleType | None:
         """The types of a named tuple's members, or None for another class."""
         return OpaqueType._read_fields(self.cls)
 
@@ -233,7 +233,7 @@ class TypedDictType(Type):
     arguments: tuple[Type, ...] = field(default=(), converter=_tuple_of_types)
     """The values of a generic class's type variables."""
 
-    _read_entries: ClassVar[Callable[["TypedDictType"], Entries]]  # as `OpaqueType._read_fields`
+    _read_entries: ClassVar[Callable[[TypedDictType], Entries]]  # as `OpaqueType._read_fields`
 
     @cls.validator
     def _is_a_typed_dict(self, attribute: object, cls: type) -> None:

@@ -165,7 +165,7 @@ class TypeParser:
         text = (scanner.take() if scanner.token in ("-", "b") else "") + scanner.take()
         try:
             return literal_eval(text)
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             raise scanner.error("expected a str, bytes, an int, a bool or None", start) from None
 
     def _read_field(self, depth: int) -> tuple[str, Type]:

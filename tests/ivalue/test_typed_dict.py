@@ -1,10 +1,10 @@
 import pickle
 import typing
-from typing import Annotated, Generic, Literal, NotRequired, Required, TypeVar
+from typing import Annotated, Generic, Literal, NotRequired, ReadOnly, Required, TypeVar
 
 import pytest
 import typing_extensions
-from typing_extensions import ReadOnly, TypedDict
+from typing_extensions import TypedDict
 
 from dict_runtime import Device, Dict, IValue, List, convert, from_data, to_data
 from ivalue import as_type, fingerprint, parse_type

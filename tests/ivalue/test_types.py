@@ -1,7 +1,7 @@
 import enum
 import typing
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, NewType, Protocol, TypeVar
+from typing import Annotated, Any, Literal, NewType, Protocol, TypeAliasType, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -10,7 +10,6 @@ import torch
 import typing_extensions
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from typing_extensions import TypeAliasType
 
 from dict_runtime import DeviceMap, Dict, List
 from ivalue import Device, ParseError, Tensor, as_type, parse_type

@@ -3,12 +3,9 @@
 import builtins
 import re
 from collections.abc import Callable
-from typing import Any, Final, NamedTuple, TypeVar
+from typing import Any, Final, NamedTuple
 
 from ivalue.runtime import Code, code
-
-F = TypeVar("F", bound=Callable[..., Any])
-
 
 _BUILTIN: Final = re.compile(
     r"(?<![.{])\b(?:abs|bool|dict|float|int|len|list|max|min|range|sum|type)\b"
@@ -24,7 +21,7 @@ class Definition(NamedTuple):
 DEFINITIONS: Final[dict[str, list[Definition]]] = {}  # by name, such as `aten::len`
 
 
-def serves(*schemas: str, inline: str | None = None) -> Callable[[F], F]:
+def serves[F: Callable[..., Any]](*schemas: str, inline: str | None = None) -> Callable[[F], F]:
     """The decorated function is the kernel of these schemas. `inline` may leave out its checks."""
 
     def define(kernel: F) -> F:

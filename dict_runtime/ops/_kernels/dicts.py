@@ -4,21 +4,21 @@ import operator
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from dict_runtime._containers import Dict, List, unchecked_list
-from dict_runtime.ops._kernels.define import F, serves
+from dict_runtime.ops._kernels.define import serves
 from ivalue import Tensor, TupleType, Type
 from ivalue.runtime import equal
 
-AnyDict: TypeAlias = Dict[Any, Any]
+type AnyDict = Dict[Any, Any]
 
 _KEY: Final = re.compile(r"(?<![A-Za-z])K\b")
 _STORED_AS_THEY_ARE: Final = ("bool", "int", "str", "Device")  # unlike NaN, or a key with a token
 _KEY_TYPES: Final = (*_STORED_AS_THEY_ARE, "float", "complex", "Tensor", "Any")
 
 
-def _for_each_key(
+def _for_each_key[F: Callable[..., Any]](
     *templates: str, inline: str | None = None, raw: str | None = None
 ) -> Callable[[F], F]:
     """`serves`, where `K` in a schema stands for each key type in turn, and then for a variable.

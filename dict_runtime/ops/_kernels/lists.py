@@ -4,14 +4,14 @@ import operator
 from collections.abc import Iterator
 from functools import reduce
 from itertools import compress, count, repeat
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from dict_runtime._containers import List
 from dict_runtime.ops._kernels.define import expression, serves
 from dict_runtime.ops._kernels.scalars import wrap
 from ivalue.runtime import show
 
-AnyList: TypeAlias = List[Any]
+type AnyList = List[Any]
 
 _COMPARABLE: Final = ("int", "float", "bool", "Tensor", "str")
 

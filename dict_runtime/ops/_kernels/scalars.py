@@ -40,7 +40,7 @@ def _power(a: float, b: float) -> float:
         raise ZeroDivisionError("0.0 cannot be raised to a negative power")
     try:
         return math.pow(a, b)
-    except (OverflowError, ValueError):  # where C gives a value
+    except OverflowError, ValueError:  # where C gives a value
         is_odd = float(b) % 2 == 1
         return math.nan if a < 0 and b % 1 else math.copysign(math.inf, a if is_odd else 1)
 
