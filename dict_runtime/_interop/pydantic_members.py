@@ -1,15 +1,12 @@
 """Describes the members of a typed container to pydantic."""
 
-import typing
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
 from types import GenericAlias
-from typing import Annotated, Any, Final, Literal, NotRequired, Union
+from typing import Annotated, Any, Final, Literal, Union
 
-import typing_extensions
-
-from dict_runtime._containers import Dict, List, has_constraints
+from dict_runtime._containers import Dict, List
 from dict_runtime._copy import convert, from_data, is_alike, to_data
 from ivalue import (
     Device,
@@ -30,7 +27,6 @@ from ivalue import (
 from ivalue.runtime import NONE, derives_from, describe, holds, require
 
 _SIMPLE: Final = {as_type(it): it for it in (None, bool, int, float, complex, str, Device, Any)}
-_TWINS: Final[dict[Type, Any]] = {}  # which may name themselves, so each is made only once
 
 
 def schemas() -> Any:
@@ -68,8 +64,6 @@ def annotation_for(type: Type, handler: Any) -> Any:
             return Union[parts]  # noqa: UP007
         case LiteralType(values) if not any(isinstance(value, Enum) for value in values):
             return Literal[values]
-        case TypedDictType(cls) if cls.__class__.__module__ == "typing":
-            return _TWINS.get(type) or _twin(type, handler)
         case TypedDictType(cls):
             return cls[parts] if parts else cls  # type: ignore[index]
         case OpaqueType(cls) if parts:
@@ -100,20 +94,6 @@ def _is_known(cls: type, handler: Any) -> bool:
     with suppress(require("pydantic").PydanticSchemaGenerationError):
         return not issubclass(cls, IValue) and bool(handler.generate_schema(cls))
     return False
-
-
-def _twin(record: TypedDictType, handler: Any) -> Any:
-    """The same TypedDict from typing_extensions, the only kind that pydantic takes on 3.11."""
-    (types, required, _), cls = record.entries, record.cls
-    make: Any = typing_extensions.TypedDict
-    blanks = {key: Any if key in required else NotRequired[Any] for key in types}
-    twin = _TWINS[record] = make(cls.__name__, blanks)
-    twin.__doc__, twin.__pydantic_config__ = cls.__doc__, getattr(cls, "__pydantic_config__", None)
-    hints = typing.get_type_hints(cls, localns={cls.__name__: twin}, include_extras=True)
-    for key, type in types.items():
-        hint = hints[key] if has_constraints(hints[key]) else annotation_for(type, handler)
-        twin.__annotations__[key] = hint
-    return twin
 
 
 class _ReadByUs:
