@@ -1,6 +1,5 @@
 """Tensor: any array that speaks DLPack."""
 
-# Unlike that of Python 3.11, this Protocol takes no later attribute of the class for a member.
 from typing import Final, Protocol, runtime_checkable
 
 from ivalue._support.extras import derives_from

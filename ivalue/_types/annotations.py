@@ -12,15 +12,15 @@ from typing import (
     Final,
     ForwardRef,
     NoDefault,
+    NoExtraItems,
     ReadOnly,
+    TypeAliasType,
     TypeForm,
     TypeVar,
     Unpack,
     get_args,
     get_origin,
 )
-
-from typing_extensions import NoExtraItems, is_typeddict
 
 from ivalue._support.cache import cached
 from ivalue._support.display import clip, describe, show
@@ -41,6 +41,7 @@ from ivalue._types.model import (
     Typed,
     TypedDictType,
     VariadicTupleType,
+    is_typed_dict,
     union_of,
 )
 from ivalue._variants import classify_class
@@ -79,7 +80,7 @@ def _read(annotation: Any, bound: _Bound, depth: int) -> Type:
         return _read_class(annotation)
     if isinstance(annotation, typing.NewType):
         return _read(annotation.__supertype__, {}, depth + 1)
-    if _is_alias(annotation):
+    if isinstance(annotation, TypeAliasType):
         return _read_alias(annotation, None, depth + 1)
     if isinstance(annotation, TypeVar):
         if annotation not in bound:
@@ -99,16 +100,16 @@ def _read_subscript(annotation: Any, bound: _Bound, depth: int) -> Type:
     origin = get_origin(annotation)
     if origin is typing.Annotated:
         return _read(get_args(annotation)[0], bound, depth)
-    if origin in (typing.Union, types.UnionType):
+    if origin is typing.Union:
         return union_of(_read(member, bound, depth) for member in get_args(annotation))
     if origin is typing.Literal:
         values = get_args(annotation)
         others = [value for value in values if value is not None]
         literal = LiteralType(others) if others else NONE
         return union_of([literal, NONE]) if None in values else literal
-    if is_typeddict(origin):
+    if is_typed_dict(origin):
         return TypedDictType(origin, tuple(_read_arguments(get_args(annotation), bound, depth)))
-    if _is_alias(origin):
+    if isinstance(origin, TypeAliasType):
         return _read_alias(origin, _read_arguments(get_args(annotation), bound, depth), depth)
     if not isinstance(origin, type) or _unpacked(annotation):
         raise _uncheckable(annotation)
@@ -153,7 +154,7 @@ def _unpacked(annotation: Any) -> Any:
     """What stands after the star of `*Ts` or `*tuple[A, B]`, or None if there is no star."""
     if getattr(annotation, "__unpacked__", False) is True:
         return types.GenericAlias(tuple, get_args(annotation))
-    return get_args(annotation)[0] if get_origin(annotation) in (typing.Unpack, Unpack) else None
+    return get_args(annotation)[0] if get_origin(annotation) is Unpack else None
 
 
 def _read_alias(alias: Any, arguments: list[Any] | None, depth: int) -> Type:
@@ -181,7 +182,7 @@ def _read_alias(alias: Any, arguments: list[Any] | None, depth: int) -> Type:
 def _read_class(cls: type) -> Type:
     if issubclass(cls, Typed) and "_ivalue_type" in vars(cls) and cls._ivalue_type:
         return cls._ivalue_type  # a subclass, which only inherits its type, is opaque
-    if is_typeddict(cls):
+    if is_typed_dict(cls):
         return TypedDictType(cls)
     kind = classify_class(cls)[0]
     # A subclass, or a NumPy scalar, has methods that the variant's own class lacks: it is opaque.
@@ -219,7 +220,7 @@ def _entries_of(record: TypedDictType) -> Entries:
     # The class has copied its bases' annotations, but not what their type variables stand for.
     inherited: dict[str, tuple[object, Type]] = {}
     for base in getattr(cls, "__orig_bases__", ()):
-        if is_typeddict(origin := get_origin(base) or base):
+        if is_typed_dict(origin := get_origin(base) or base):
             theirs = _entries_of(_read(base, bound, 0)).types
             inherited |= {key: (origin.__annotations__[key], it) for key, it in theirs.items()}
     declared, required = {}, set(cls.__required_keys__)
@@ -258,11 +259,6 @@ def _unmarked(annotation: Any) -> tuple[Any, set[object]]:
         marks.add(mark)
         annotation = get_args(annotation)[0]
     return annotation, marks
-
-
-def _is_alias(annotation: object) -> bool:
-    # typing and typing_extensions each have their own class for the `type` statement.
-    return type(annotation).__name__ == "TypeAliasType"
 
 
 def _uncheckable(annotation: object) -> TypeMismatchError:

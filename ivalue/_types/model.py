@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, Final, NamedTuple, Self, final
 
 from attrs import field, frozen
-from typing_extensions import is_typeddict
 
 from ivalue._support.cache import cached
 from ivalue._support.display import Showable, clip, describe, show
@@ -216,6 +215,11 @@ def _type_like(sample: object) -> OpaqueType:
 _type_like.__module__ = "ivalue"
 
 
+def is_typed_dict(cls: object) -> bool:
+    """`typing.is_typeddict` would miss one from typing_extensions."""
+    return isinstance(cls, type) and issubclass(cls, dict) and hasattr(cls, "__required_keys__")
+
+
 class Entries(NamedTuple):
     """What a TypedDict declares."""
 
@@ -237,7 +241,7 @@ class TypedDictType(Type):
 
     @cls.validator
     def _is_a_typed_dict(self, attribute: object, cls: type) -> None:
-        if not is_typeddict(cls):
+        if not is_typed_dict(cls):
             raise TypeMismatchError(f"{show(cls)} is not a TypedDict")
 
     @property

@@ -4,7 +4,7 @@ import copy
 import pickle
 import random
 from datetime import date
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import cattrs
 import msgspec
@@ -14,7 +14,6 @@ import tvm_ffi
 from bidict import bidict
 from pydantic import TypeAdapter
 from torch.distributed.rpc.options import _to_device_map
-from typing_extensions import TypedDict
 
 from dict_runtime import Device, DeviceMap, Dict, IValue, List, Tensor, to_torch
 from tests.benchmarks.harness import SIZES, Case, alike

@@ -6,14 +6,13 @@ import json
 import random
 import typing
 from collections import OrderedDict, abc, namedtuple
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 import pytest
 import torch
 from pydantic import TypeAdapter
 from torch.utils.data import default_collate
-from typing_extensions import TypedDict
 
 from dict_runtime import Device, Dict, IValue, List, convert, from_data, load, save, to_data
 from ivalue import Error, as_type

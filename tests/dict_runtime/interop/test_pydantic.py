@@ -3,7 +3,7 @@ import json
 import random
 import typing
 from datetime import date
-from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, TypeVar
+from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import pytest
 import torch
@@ -18,7 +18,6 @@ from pydantic import (
     ValidationError,
     create_model,
 )
-from typing_extensions import TypedDict
 
 from dict_runtime import Device, DeviceMap, Dict, List, Tensor
 from tests.support import repickled
