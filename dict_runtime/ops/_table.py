@@ -1,6 +1,7 @@
 """OperatorTable: operators by name, and the choice among their overloads."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Final
@@ -190,7 +191,7 @@ def _require_boxable(schema: Schema, kernel: Kernel) -> None:
     if not callable(kernel):
         raise TypeMismatchError(f"a kernel is a function, got {describe(kernel)}")
     try:
-        inspect.signature(kernel).bind(*schema.arguments)
+        inspect.signature(kernel, annotation_format=Format.FORWARDREF).bind(*schema.arguments)
     except TypeError as error:
         raise TypeMismatchError(
             f"the kernel cannot take the {len(schema.arguments)} argument(s) of {schema}: {error}"

@@ -1,10 +1,10 @@
 """Types from Python annotations."""
 
 import collections
-import inspect
 import sys
 import types
 import typing
+from annotationlib import Format, get_annotations
 from collections import abc
 from functools import lru_cache
 from typing import (
@@ -201,7 +201,7 @@ def _fields_of(cls: type) -> TupleType | None:
     if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
         return None
     owner = next(base for base in cls.__mro__ if "_fields" in vars(base))
-    annotations = inspect.get_annotations(owner)
+    annotations = _written(owner)
 
     def read(name: str) -> Type:
         try:
@@ -222,12 +222,12 @@ def _entries_of(record: TypedDictType) -> Entries:
     for base in getattr(cls, "__orig_bases__", ()):
         if is_typed_dict(origin := get_origin(base) or base):
             theirs = _entries_of(_read(base, bound, 0)).types
-            inherited |= {key: (origin.__annotations__[key], it) for key, it in theirs.items()}
+            inherited |= {key: (it, theirs[key]) for key, it in _written(origin).items()}
     declared, required = {}, set(cls.__required_keys__)
-    for key, annotation in cls.__annotations__.items():
+    for key, annotation in _written(cls).items():
         try:
             bare, marks = _unmarked(_evaluated(annotation, cls))
-            is_inherited = key in inherited and inherited[key][0] is annotation
+            is_inherited = key in inherited and inherited[key][0] == annotation
             declared[key] = inherited[key][1] if is_inherited else _read(bare, bound, 0)
         except (NameError, TypeError) as error:
             raise TypeMismatchError(f"cannot check {show(key)} of {record}: {error}") from None
@@ -240,6 +240,11 @@ def _entries_of(record: TypedDictType) -> Entries:
 
 
 OpaqueType._read_fields, TypedDictType._read_entries = _fields_of, _entries_of
+
+
+def _written(owner: type) -> dict[str, Any]:
+    """The annotations of a class, in which a name that does not exist is as if in quotes."""
+    return get_annotations(owner, format=Format.FORWARDREF)
 
 
 def _evaluated(annotation: object, owner: type) -> Any:
