@@ -254,18 +254,14 @@ SHAPES: Final = Table(_shape_of)
 
 
 def is_inert(value: Any) -> bool:
-    """A quick sign that a long container, such as a vocabulary, holds nothing to look into.
-
-    The collector does not track a dict or a tuple that it knows to hold only scalars.
-    """
+    """A quick sign that a long container, such as a vocabulary, holds nothing to look into."""
     if type(value) not in (list, dict, set, tuple) or len(value) < MANY:
         return False
-    members = value.values() if type(value) is dict else value
-    if not gc.is_tracked(value) and SHAPES[type(next(iter(members)))] is None:
-        return True
-    parts = [*value, *members] if type(value) is dict else value
+    parts = [*value, *value.values()] if type(value) is dict else value
     classes = {*filter(SHAPES.__getitem__, {*map(type, parts)})}
-    return not classes or (classes == {tuple} and not any(map(gc.is_tracked, parts)))
+    if classes == {tuple}:
+        return not _any_to_look_into(chain.from_iterable(it for it in parts if type(it) is tuple))
+    return not classes
 
 
 def _any_to_look_into(parts: Iterable[object]) -> bool:

@@ -4,6 +4,7 @@ import collections
 import copy
 import dataclasses
 import functools
+import gc
 import logging
 import random
 import types
@@ -293,12 +294,13 @@ def in_its_own_tuple(x):
     "wrap",
     [
         *(Closing, ValueError, in_an_array, in_its_own_tuple, lambda x: iter([x])),
-        lambda x: torch.optim.SGD([x]),
+        *(lambda x: torch.optim.SGD([x]), lambda x: [(0,)] * 99 + [(in_an_array(x),)]),
         *(lambda x: functools.partial(max, x), lambda x: torch._C.ScriptDict({"x": x})),
     ],
 )
 def test_what_cannot_be_copied_safely_is_refused_with_its_path(wrap):
     value = {"a": [wrap(X)]}
+    gc.collect(0)  # which stops tracking a tuple that holds only an array
     assert len(devices_of(value)) == 1
     with pytest.raises((TypeError, ValueError), match=r'^value\["a"\]\[0\].*: cannot copy this'):
         remap(value, "meta")
