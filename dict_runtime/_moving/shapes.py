@@ -132,14 +132,18 @@ class _Dict(Shape):
     def __init__(self, cls: type, builtin: Any) -> None:
         super().__init__(cls, builtin)
         self.is_typed = issubclass(cls, Container)
-        self.store = builtin.__setitem__ if is_written_in_python(cls) else operator.setitem
+        if builtin is not frozendict:
+            self.store = builtin.__setitem__ if is_written_in_python(cls) else operator.setitem
+
+    def blank(self, value: Any) -> Any:
+        return None if self.builtin is frozendict else self.builtin.__new__(self.cls)
 
     def contents(self, value: Any) -> Collection[Any]:
         values, keys = [*self.builtin.values(value)], self._keys(value)
         return values + keys if _any_to_look_into(keys) else values
 
     def position_of(self, name: str, value: Any) -> int | None:
-        is_both = self.has_dict and dict.__contains__(value, name) and name in vars(value)
+        is_both = self.has_dict and self.builtin.__contains__(value, name) and name in vars(value)
         return self._keys(value).index(name) if is_both else None
 
     def _keys(self, value: Any) -> list[Any]:
@@ -151,10 +155,12 @@ class _Dict(Shape):
         return chain(map(path_step, keys), (f".keys()[{position}]" for position in in_keys))
 
     def with_contents(self, blank: Any, value: Any, contents: list[Any]) -> Any:
-        count = dict.__len__(value)
+        count = self.builtin.__len__(value)
         values, keys = contents[:count], contents[count:] or self._keys(value)
         if self.is_typed:
             return filled(blank, keys, values)
+        if self.builtin is frozendict:
+            return self.whole(frozendict.__new__(self.cls, zip(keys, values)), keys)
         for key, member in zip(keys, values):
             self.store(blank, key, member)
         return self.whole(blank, keys)
@@ -226,7 +232,7 @@ _BY_BUILTIN: Final[dict[type, Callable[[type, Any], Shape]]] = {
     **dict.fromkeys([object, types.SimpleNamespace], Shape),
     **dict.fromkeys([list, deque, set], _Collection),
     **dict.fromkeys([tuple, frozenset], _Frozen),
-    **dict.fromkeys([dict, OrderedDict, defaultdict], _Dict),
+    **dict.fromkeys([dict, frozendict, OrderedDict, defaultdict], _Dict),
 }
 
 

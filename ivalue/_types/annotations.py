@@ -48,7 +48,8 @@ from ivalue._variants import classify_class
 
 # The generic classes whose parameters are the types of their members, or of their keys and values.
 _COLLECTIONS: Final = (
-    *(set, frozenset, collections.deque, collections.OrderedDict, collections.defaultdict),
+    *(set, frozenset, frozendict),
+    *(collections.deque, collections.OrderedDict, collections.defaultdict),
     *(abc.Iterable, abc.Collection, abc.Sequence, abc.MutableSequence),
     *(abc.Set, abc.MutableSet, abc.Mapping, abc.MutableMapping),
 )

@@ -148,3 +148,10 @@ def test_a_dict_whose_attributes_are_its_entries_stays_so():
     twin["rate"] = 2
     twin.layers.append(2)
     assert (twin.rate, twin["layers"], original) == (2, [1, 2], {"rate": 1, "layers": [1]})
+
+
+def test_the_members_of_a_frozendict_are_checked():
+    cls, value = List[frozendict[str, int]], frozendict(a=1)
+    assert convert([value], cls)[0] is cls([value])[0] is value
+    with pytest.raises(TypeError, match="expected int, got str 'x'"):
+        cls([frozendict(a="x")])

@@ -159,6 +159,7 @@ WRAPS = [
     *(lambda x: x.topk(1), lambda x: {x}, lambda x: frozenset([x]), lambda x: Pair(1, [x])),
     *(lambda x: types.SimpleNamespace(x=x), lambda x: collections.ChainMap({}, {"x": x})),
     *(lambda x: Dict[object, object]({1.0: x, x: torch.Size([1])}), lambda x: [0] * 99 + [x]),
+    *(lambda x: frozendict(x=x), lambda x: type("Frozen", (frozendict,), {})({x: 1})),
     *(lambda x: dict.fromkeys(range(99)) | {x: None}, lambda x: List[Tensor]([x]).boxed()),
 ]
 
