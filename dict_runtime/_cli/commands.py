@@ -6,6 +6,7 @@ import sys
 from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+lazy from importlib.metadata import version
 
 from attrs import asdict
 
@@ -124,8 +125,6 @@ class _Version(Action):
     """Unlike argparse's own action, it looks the version up only when asked, which is slow."""
 
     def __call__(self, parser: ArgumentParser, *unused: Any, **more: Any) -> None:
-        from importlib.metadata import version
-
         print(f"dict-runtime {version('dict-runtime')}")
         parser.exit()
 

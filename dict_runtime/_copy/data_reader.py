@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import Enum
 from typing import Any, Final
+lazy import json
 
 from dict_runtime._copy.copier import Copier
 from dict_runtime._copy.data_forms import (
@@ -39,7 +40,6 @@ from ivalue.runtime import (
     equal,
     most_telling,
     nearest_member,
-    require,
     set_aside,
     show,
 )
@@ -107,14 +107,14 @@ def _best_reading(union: Type, steps: dict[Type, Step], write: Callable[[Any], o
 
 
 def _key_reader(key_type: Type, plan: Plan) -> Step:
-    loads, may_be_text = require("json").loads, str in forms(key_type)
+    may_be_text = str in forms(key_type)
 
     def read(text: str, walk: Walk) -> object:
         if may_be_text:
             with suppress(Error):
                 return plan.run(text, walk)
         try:
-            data = loads(text)
+            data = json.loads(text)
         except ValueError, RecursionError:
             data = text
         return plan.run(text if isinstance(data, str) else data, walk)
@@ -141,7 +141,7 @@ def _hashable(data: object) -> object:
     if isinstance(data, int | float | str | None):
         return type(data), data
     with suppress(TypeError, ValueError, RecursionError):
-        return require("json").dumps(data, sort_keys=True)
+        return json.dumps(data, sort_keys=True)
     return None
 
 

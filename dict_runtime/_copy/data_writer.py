@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any, Final
+lazy import json
 
 from dict_runtime._containers import Container
 from dict_runtime._copy.copier import Copier, memoised
@@ -29,7 +30,6 @@ from ivalue.runtime import (
     builtin_scalar,
     classify_class,
     describe,
-    require,
 )
 
 _INT_OF_ANY_SIZE: Final = OpaqueType(int)
@@ -42,8 +42,7 @@ class DataWriter(Copier):
         """A key that is no string is written as its JSON."""
         if type(data) in (str, int):
             return str(data)
-        text: str = require("json").dumps(data, ensure_ascii=False)
-        return text
+        return json.dumps(data, ensure_ascii=False)
 
     def kept(self, target: Type) -> list[Type]:
         scalars = filter(is_own_data, super().kept(target))

@@ -5,9 +5,12 @@ import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, Final
+lazy import ctypes
+lazy import zipfile
+lazy import zlib
 
 from ivalue import Error, InvalidValueError, TypeMismatchError
-from ivalue.runtime import clip, describe, require, show
+from ivalue.runtime import clip, describe, show
 
 type File = str | os.PathLike[str] | IO[bytes]
 
@@ -49,7 +52,7 @@ class Archive:
             raise InvalidValueError("it is a flatbuffer for phones; use the model's zip archive")
         if head.startswith(_OLD_FORMAT):  # it has no checksums, and torch 2.16 reads it unsafely
             raise InvalidValueError("it has the format from before torch 1.6; save it again")
-        self._zip = require("zipfile").ZipFile(source)
+        self._zip = zipfile.ZipFile(source)
         files = [record for record in self._zip.infolist() if not record.is_dir()]
         if any(record.filename.endswith("/.data/extern_modules") for record in files):
             raise InvalidValueError("it is a package, which torch.package.PackageImporter reads")
@@ -79,16 +82,16 @@ class Archive:
 
     def read_into(self, name: str, memory: memoryview) -> None:
         """Fill `memory`, which has the record's size, with no copy if it is stored raw."""
-        record, crc32, checksum = self.records[name], require("zlib").crc32, 0
+        record, checksum = self.records[name], 0
         if record.compress_type:
-            source = self._zip.open(record)
+            source: Any = self._zip.open(record)
         else:
             (source := self.source).seek(record.header_offset)
             source.seek(sum(_LOCAL_HEADER.unpack(source.read(_LOCAL_HEADER.size))), os.SEEK_CUR)
         while memory:
             if not (count := source.readinto(memory[:_CHUNK])):
                 raise ValueError(f"{show(name)} ends too soon")
-            checksum, memory = crc32(memory[:count], checksum), memory[count:]
+            checksum, memory = zlib.crc32(memory[:count], checksum), memory[count:]
         if record.CRC not in (checksum, 0):  # torch can be told to write 0 for every checksum
             raise ValueError(f"{show(name)} fails its checksum")
 
@@ -104,4 +107,4 @@ def memory_of(tensor: Any, size: int) -> memoryview:
     """The first `size` bytes of a tensor or a storage on the CPU, which the caller keeps alive."""
     if not size:
         return memoryview(b"")
-    return memoryview((require("ctypes").c_char * size).from_address(tensor.data_ptr())).cast("B")
+    return memoryview((ctypes.c_char * size).from_address(tensor.data_ptr())).cast("B")

@@ -6,9 +6,9 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Final
+lazy import shutil
 
 from dict_runtime._files.archive import File
-from ivalue.runtime import require
 
 _DESCRIPTORS: Final = ("/dev/fd/", "/dev/std", "/proc/")  # paths that stand for an open file
 
@@ -37,7 +37,7 @@ def replacing(file: File) -> Iterator[IO[bytes]]:
         if is_ours_to_give:
             os.replace(draft, path)
         else:
-            require("shutil").copyfile(draft, path)
+            shutil.copyfile(draft, path)
     except OSError as error:
         error.filename = os.fspath(file)
         raise

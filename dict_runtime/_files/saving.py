@@ -3,6 +3,7 @@
 import struct
 import sys
 from typing import Any, Final
+lazy import zipfile
 
 from dict_runtime._files.archive import File, memory_of
 from dict_runtime._files.pickling import METADATA, Pickler
@@ -25,7 +26,7 @@ def save(value: object, file: File, /) -> None:
     if data.metadata:
         records[f"{METADATA}.pkl"] = Pickler(PREPARER.copy({"_metadata": data.metadata})).pickle
     with replacing(file) as output:
-        archive = require("zipfile").ZipFile(output, "w")
+        archive = zipfile.ZipFile(output, "w")
         try:
             for name, contents in records.items():
                 _add(archive, name, memoryview(contents))
@@ -37,7 +38,6 @@ def save(value: object, file: File, /) -> None:
 
 
 def _add(archive: Any, name: str, contents: memoryview) -> None:
-    zipfile = require("zipfile")
     record = zipfile.ZipInfo(f"archive/{name}")
     record.file_size = record.compress_size = len(contents)
     record.CRC = 0

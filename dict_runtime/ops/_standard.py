@@ -8,6 +8,7 @@ from dict_runtime.ops._schema_parser import parse_schema
 from dict_runtime.ops._table import OperatorTable
 from dict_runtime.ops._torch_ops import torch_names, torch_overloads
 from ivalue.runtime import require
+lazy from dict_runtime.ops._kernels import DEFINITIONS
 
 
 def standard_operators() -> OperatorTable:
@@ -46,8 +47,6 @@ class _Library(Mapping[str, tuple[Operator, ...]]):
 
 
 def _definitions() -> Mapping[str, Any]:
-    from dict_runtime.ops._kernels import DEFINITIONS  # only now, to keep the import quick
-
     return DEFINITIONS
 
 

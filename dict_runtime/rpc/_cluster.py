@@ -20,6 +20,8 @@ from dict_runtime.rpc._worker import Worker, in_order, is_listing, make_worker, 
 from dict_runtime.rpc._write import write_plan
 from ivalue import DeviceLike, Error, NotFoundError, TypeMismatchError
 from ivalue.runtime import describe, did_you_mean, require, show
+lazy from dict_runtime.rpc._file import read_file
+lazy from dict_runtime.rpc._read import read_plan
 
 
 class Cluster:
@@ -36,8 +38,6 @@ class Cluster:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a `.toml` or `.json` cluster file. Raises ClusterFileError if it is malformed."""
-        from dict_runtime.rpc._file import read_file
-
         try:
             return cls.from_dict(read_file(path))
         except ClusterFileError as error:
@@ -46,8 +46,6 @@ class Cluster:
     @classmethod
     def from_dict(cls, data: object) -> Self:
         """Build a cluster from data in the form of a cluster file, as YAML or Hydra gives it."""
-        from dict_runtime.rpc._read import read_plan
-
         cluster = cls()
         cluster._plan = read_plan(data)
         return cluster

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Self
+lazy from difflib import get_close_matches
 
 from ivalue._support.display import clip
 
@@ -51,8 +52,6 @@ def set_aside(error: Error) -> Error:
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` most likely misspells, if any is close."""
-    from difflib import get_close_matches
-
     by_folded = {candidate.casefold(): candidate for candidate in known}
     matches = get_close_matches(name[:200].casefold(), by_folded, n=1)
     return by_folded[matches[0]] if matches else None
