@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from operator import index as as_index
 from reprlib import recursive_repr
-from sys import modules
 from typing import TYPE_CHECKING, Any, ClassVar, Final, Self, SupportsIndex, TypeVar, overload
 
 from dict_runtime._containers.base import Container, blank_like
@@ -119,10 +118,7 @@ class List(Container, list[T]):
     @overload
     def __getitem__(self, index: slice, /) -> Self: ...
     def __getitem__(self, index: Any, /) -> Any:
-        if "torch._dynamo" in modules:  # torch.compile, which may be reading this
-            found = super().__getitem__(index)
-        else:  # twice as fast on Python 3.11
-            found = list.__getitem__(self, index)
+        found = super().__getitem__(index)
         return self._with_members(found) if type(index) is slice else found
 
     def copy(self) -> Self:

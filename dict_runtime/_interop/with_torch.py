@@ -33,11 +33,6 @@ def _allow_our_values_in_checkpoints(torch: Any) -> None:
     torch.serialization.add_safe_globals(ALLOWED)
 
 
-def _make_a_device_a_constant(torch: Any) -> None:
-    """Up to torch 2.13, a compiled `x.device in devices` skips each member that is not one."""
-    require("torch.utils._pytree").CONSTANT_NODES.add(Device)
-
-
 def _let_scripts_name_our_types(torch: Any) -> None:
     """TorchScript then reads these names in an annotation as its own, and does not compile them."""
     for cls in (Container, Device, Tensor):
@@ -47,7 +42,6 @@ def _let_scripts_name_our_types(torch: Any) -> None:
 TORCH_HOOKS: Final = (
     _register_our_containers,
     _allow_our_values_in_checkpoints,
-    _make_a_device_a_constant,
     _let_scripts_name_our_types,
 )
 

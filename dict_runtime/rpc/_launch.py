@@ -87,9 +87,7 @@ def _build_faults(plan: Plan, name: str, torch: Any) -> Iterator[str]:
 
 
 def refuses_cuda_plans(torch: Any) -> bool:
-    """From 2.14, torch judges every worker's devices by the accelerator of the local build."""
-    if tuple(map(int, torch.__version__.split(".")[:2])) < (2, 14):
-        return False
+    """torch judges every worker's devices by the accelerator of the local build."""
     accelerator = torch.accelerator.current_accelerator()
     return accelerator is None or accelerator.type != "cuda"
 

@@ -16,7 +16,7 @@ from opcode import opmap
 from types import MemberDescriptorType
 from typing import Any, Final
 
-_ATTRIBUTE_READS: Final = {opmap["LOAD_ATTR"], opmap.get("LOAD_METHOD")}
+_ATTRIBUTE_READ: Final = opmap["LOAD_ATTR"]
 
 
 def apparent_class(device: object) -> Any:
@@ -31,7 +31,7 @@ def apparent_class(device: object) -> Any:
         # The compiler would answer the traced code's own `isinstance` from `type()`, and so take
         # another branch than Python does. For this class alone, it leaves the call to Python.
         return MemberDescriptorType if code.co_name == "call_isinstance" else type(device)
-    if code.co_code[asker.f_lasti] in _ATTRIBUTE_READS:
+    if code.co_code[asker.f_lasti] == _ATTRIBUTE_READ:
         return type(device)
     if may_be_a_guard and not ("isinstance" in code.co_names and "device" in code.co_names):
         return type(device)

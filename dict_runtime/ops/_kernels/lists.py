@@ -125,7 +125,7 @@ for _name in ("min", "max"):
 serves(*_for(("int", "float", "bool"), "aten::all.E(E[] self) -> bool"))(all)
 serves(*_for(("int", "float", "bool", "str"), "aten::any.E(E[] self) -> bool"))(any)
 expression("{wrap}(sum($a))", *_for(("int", "bool"), "aten::sum.E(E[] self) -> int"), wrap=wrap)
-# From Python 3.12, `sum` corrects for rounding, which torch does not.
+# Python's `sum` corrects for rounding, which torch does not.
 for _type, _zero in [("float", "0.0"), ("complex", "0j")]:
     expression(
         f"{{reduce}}({{add}}, $a, {_zero})",

@@ -92,14 +92,14 @@ def test_a_finder_of_the_old_kind():
 def test_a_name_that_torch_has_lost_costs_only_its_own_registration():
     code = """if True:
         import io, torch
-        del torch.utils._pytree.CONSTANT_NODES
+        del torch.utils._pytree.SequenceKey
         from dict_runtime import Device
         torch.save(Device(0), file := io.BytesIO())
         print(torch.load(io.BytesIO(file.getvalue())), hasattr(Device, "_torchscript_modifier"))
     """
     done = python("-c", code)
     assert done.stdout == "cuda:0 True\n"
-    assert "cannot make a device a constant in this torch" in done.stderr
+    assert "cannot register our containers in this torch" in done.stderr
 
 
 def test_a_handler_for_device_runs():

@@ -12,7 +12,7 @@ from dict_runtime import Cluster
 from dict_runtime.rpc._launch import refuses_cuda_plans
 
 needs_an_oracle = pytest.mark.skipif(
-    refuses_cuda_plans(torch), reason="a CPU build of torch 2.14 or later refuses every GPU map"
+    refuses_cuda_plans(torch), reason="a CPU build of torch refuses every GPU map"
 )
 
 
