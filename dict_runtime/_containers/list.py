@@ -14,16 +14,15 @@ from ivalue.runtime import Checker, TypeLike, checker, compile_function, path_st
 T = TypeVar("T")
 
 # The hottest paths, compiled for each class with its guard in line.
-# Here and below, a method of `list` is called through `super()`, the one way torch.compile follows.
 _APPEND: Final = """
 def append(self, value, /):
     "Append `value`."
-    super({List}, self).append(value if {fits} else self._checked_member(len(self), value))
+    list.append(self, value if {fits} else self._checked_member(len(self), value))
 """
 _SETITEM: Final = """
 def __setitem__(self, index, value, /):
     if type(index) is int and {fits}:
-        return super({List}, self).__setitem__(index, value)
+        return list.__setitem__(self, index, value)
     {List}.__setitem__(self, index, value)
 """
 
@@ -118,7 +117,7 @@ class List(Container, list[T]):
     @overload
     def __getitem__(self, index: slice, /) -> Self: ...
     def __getitem__(self, index: Any, /) -> Any:
-        found = super().__getitem__(index)
+        found = list.__getitem__(self, index)
         return self._with_members(found) if type(index) is slice else found
 
     def copy(self) -> Self:
