@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from dict_runtime import _interop as _interop
 from dict_runtime._containers import Dict, GenericDict, GenericList, List
 from dict_runtime._containers import _unpickle as _unpickle
 from dict_runtime._containers import class_named as _class_named
 from dict_runtime._copy import convert, from_data, from_torch, to_data, to_torch
 from dict_runtime._files import load, save
+from dict_runtime._interop import join_libraries as _join_libraries
 from dict_runtime._moving import devices_of, map_location, remap
 from dict_runtime.rpc import Cluster, DeviceMap
 from ivalue import Device, IValue, Key, Tensor
@@ -37,6 +37,7 @@ __all__ = [
 ]
 
 publish(globals())
+_join_libraries()
 
 if not TYPE_CHECKING:  # which would take it to mean that any name may be imported
     __getattr__ = _class_named

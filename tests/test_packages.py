@@ -108,3 +108,12 @@ def test_generated_source_goes_with_its_function():
     assert linecache.getline(filename, 1) == "def f(): return _thing\n"
     del function
     assert filename not in linecache.cache
+
+
+def test_nothing_is_lost_if_every_import_is_lazy():
+    code = """if True:
+        import yaml
+        from dict_runtime import List, ops
+        print(yaml.safe_dump(List[int]([1])), len(ops.standard_operators().overloads("aten::len")))
+    """
+    assert python("-X", "lazy_imports=all", "-c", code).stdout == python("-c", code).stdout

@@ -6,5 +6,9 @@ from dict_runtime._interop.with_pydantic import join_pydantic
 from dict_runtime._interop.with_torch import TORCH_HOOKS
 from dict_runtime._interop.with_yaml import write_our_values
 
-join_pydantic()
-after_import({"torch": TORCH_HOOKS, "jax": [register_our_containers], "yaml": [write_our_values]})
+
+def join_libraries() -> None:
+    join_pydantic()
+    after_import(
+        {"torch": TORCH_HOOKS, "jax": [register_our_containers], "yaml": [write_our_values]}
+    )
