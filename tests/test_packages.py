@@ -32,6 +32,8 @@ def test_a_public_name_has_a_docstring_and_a_source_and_names_its_package(name):
     for attribute, member in vars(it).items():
         if not attribute.startswith("_") and inspect.isfunction(member):
             assert member.__doc__, attribute
+        if inspect.isfunction(member):
+            assert inspect.signature(member).parameters, attribute
 
 
 @pytest.mark.parametrize("cls", sorted(ERRORS - {ivalue.Error}, key=str))

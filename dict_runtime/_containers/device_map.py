@@ -178,7 +178,7 @@ class DeviceMap(Translating[Device, Device], Dict[Device, Device], ours=True):
             return default
         return same_kind(source, target) if source is default else target
 
-    def values(self) -> dict_values[Device, Device]:
+    def values(self) -> "dict_values[Device, Device]":  # noqa: UP037 (generic only for mypy)
         """A live view of the targets. Like the other views, it reads every spelling."""
         return Values(self)  # type: ignore[return-value]
 

@@ -6,15 +6,13 @@ are freed with the model, whatever caches of types remember the class.
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import torch
 
 from dict_runtime.script._values import assigned
 from ivalue import Error, Type, TypeMismatchError
-
-if TYPE_CHECKING:
-    from dict_runtime.script._program import Program
+lazy from dict_runtime.script._program import Program
 
 
 class Object:
