@@ -217,12 +217,17 @@ def _fields_of(cls: type) -> TupleType | None:
 def _entries_of(record: TypedDictType) -> Entries:
     cls: Any = record.cls
     variables = getattr(cls, "__parameters__", ())
-    bound: _Bound = dict.fromkeys(variables, ANY) | dict(zip(variables, record.arguments))
+    bound: _Bound = dict(zip(variables, record.arguments))
+    for variable in variables[len(record.arguments) :]:
+        default = getattr(variable, "__default__", NoDefault)
+        bound[variable] = ANY if default is NoDefault else _read(default, bound, 0)
+    rest = None  # the type of the values under other keys
     # The class has copied its bases' annotations, but not what their type variables stand for.
     inherited: dict[str, tuple[object, Type]] = {}
     for base in getattr(cls, "__orig_bases__", ()):
         if is_typed_dict(origin := get_origin(base) or base):
-            theirs = _entries_of(_read(base, bound, 0)).types
+            theirs, _, their_rest = _entries_of(_read(base, bound, 0))
+            rest = rest or their_rest
             inherited |= {key: (it, theirs[key]) for key, it in _written(origin).items()}
     declared, required = {}, set(cls.__required_keys__)
     for key, annotation in _written(cls).items():
@@ -235,8 +240,10 @@ def _entries_of(record: TypedDictType) -> Entries:
         if marks & {typing.Required, typing.NotRequired}:  # the class misses those in quotes
             (required.add if typing.Required in marks else required.discard)(key)
     extra = getattr(cls, "__extra_items__", NoExtraItems)
-    is_closed = extra in (NoExtraItems, typing.Never)
-    rest = None if is_closed else _read(_unmarked(_evaluated(extra, cls))[0], bound, 0)
+    if extra is typing.Never or getattr(cls, "__closed__", False):
+        rest = None
+    elif extra is not NoExtraItems:
+        rest = _read(_unmarked(_evaluated(extra, cls))[0], bound, 0)
     return Entries(types.MappingProxyType(declared), frozenset(required), rest)
 
 

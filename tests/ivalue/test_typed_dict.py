@@ -132,3 +132,19 @@ def test_no_pickle_is_written_that_would_not_load():
     nodes[0]["value"] = "x"
     with pytest.raises(TypeError, match="expected float"):
         pickle.dumps(nodes)
+
+
+def test_extra_items_and_their_default_type_are_inherited():
+    class Open[V = int](typing.TypedDict, extra_items=ReadOnly[V]):
+        pass
+
+    class Named(Open):
+        id: int
+
+    class Closed(Named, closed=True):
+        pass
+
+    assert List[Named]([{"id": 1, "other": 2}]) == [{"id": 1, "other": 2}]
+    for cls, other, message in [(Named, "2", "expected int"), (Closed, 2, "has no key 'other'")]:
+        with pytest.raises(TypeError, match=message):
+            List[cls]([{"id": 1, "other": other}])
