@@ -6,6 +6,7 @@ import types
 import typing
 from annotationlib import Format, get_annotations
 from collections import abc
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import (
     Any,
@@ -24,7 +25,7 @@ from typing import (
 
 from ivalue._support.cache import cached
 from ivalue._support.display import clip, describe, show
-from ivalue._support.errors import TypeMismatchError
+from ivalue._support.errors import InvalidValueError, TypeMismatchError
 from ivalue._support.walk import MAX_DEPTH, too_deep
 from ivalue._types.model import (
     ANY,
@@ -53,6 +54,9 @@ _COLLECTIONS: Final = (
     *(abc.Iterable, abc.Collection, abc.Sequence, abc.MutableSequence),
     *(abc.Set, abc.MutableSet, abc.Mapping, abc.MutableMapping),
 )
+
+# Those being read. The way back to one may lead through the subscript of a Dict or List.
+_OPEN_ALIASES: Final = ContextVar[tuple[object, ...]]("open_aliases", default=())
 
 _MARKS: Final = (typing.Required, typing.NotRequired, ReadOnly, typing.Annotated)
 
@@ -177,7 +181,10 @@ def _read_alias(alias: Any, arguments: list[Any] | None, depth: int) -> Type:
             bound[parameter] = ANY if default is NoDefault else _read(default, bound, depth)
     if given or len(bound) < len(parameters):
         raise TypeMismatchError(f"{alias.__name__} has the wrong number of parameters")
-    return _read(alias.__value__, bound, depth)
+    if alias in _OPEN_ALIASES.get():
+        raise InvalidValueError(f"the alias {alias} contains itself; write Any where it recurs")
+    with _OPEN_ALIASES.set((*_OPEN_ALIASES.get(), alias)):
+        return _read(alias.__value__, bound, depth)
 
 
 def _read_class(cls: type) -> Type:

@@ -53,3 +53,15 @@ def test_a_kernels_annotations_are_not_needed():
 
     table["my::double"](stack)
     assert stack == [IValue(4)]
+
+
+type Plain = int | list[Plain]
+type Typed = int | List[Typed]
+type Row[T] = list[T]
+
+
+def test_an_alias_that_contains_itself_is_named():
+    for alias in (Plain, Typed):
+        with pytest.raises(ValueError, match=f"the alias {alias} contains itself"):
+            List[alias]
+    assert List[Row[Row[int]]] is List[list[list[int]]]
