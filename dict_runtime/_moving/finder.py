@@ -22,8 +22,10 @@ def devices_of(value: object, /) -> Dict[str, Device]:
         if shape is TENSOR:
             # A long key is cut short in a path, and an object shows only its class.
             found[f"{path} #{len(found)}" if path in found else path] = Device(part.device)
-        elif not shape or shape is REFERENCE or id(part) in seen or is_inert(part):
+        elif not shape or shape is REFERENCE or id(part) in seen:
             pass
+        elif is_inert(part):
+            seen[id(part)] = part
         elif depth < MAX_DEPTH:
             seen[id(part)], attributes = part, shape.attributes(part)
             members = [*shape.contents(part), *attributes.values()]

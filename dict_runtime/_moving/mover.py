@@ -75,8 +75,10 @@ class _Mover:
 
     def by_shape(self, value: Any, depth: int) -> Any:
         shape: Any = SHAPES[type(value)]
-        if id(value) in self.results or depth == MAX_DEPTH or shape.refusal or is_inert(value):
+        if id(value) in self.results or depth == MAX_DEPTH or shape.refusal:
             return self._without_a_walk(value, depth)
+        if is_inert(value):
+            return self.results.setdefault(id(value), value)
         self.results[id(value)] = _OPEN
         attributes = shape.attributes(value)
         parts, moved = [*shape.contents(value), *attributes.values()], []
@@ -113,8 +115,10 @@ class _Mover:
 
     def plain_dict(self, value: Any, depth: int) -> Any:
         results, address, twin = self.results, id(value), value
-        if address in results or depth == MAX_DEPTH or (len(value) >= MANY and is_inert(value)):
+        if address in results or depth == MAX_DEPTH:
             return self._without_a_walk(value, depth)
+        if len(value) >= MANY and is_inert(value):
+            return results.setdefault(address, value)
         for key in value:
             if type(key) is not str and _STEPS[type(key)]:
                 return self.by_shape(value, depth)
@@ -134,8 +138,10 @@ class _Mover:
 
     def plain_sequence(self, value: Any, depth: int) -> Any:
         results, address, twin, index = self.results, id(value), value, 0
-        if address in results or depth == MAX_DEPTH or (len(value) >= MANY and is_inert(value)):
+        if address in results or depth == MAX_DEPTH:
             return self._without_a_walk(value, depth)
+        if len(value) >= MANY and is_inert(value):
+            return results.setdefault(address, value)
         results[address] = _OPEN
         try:
             for member in value:
