@@ -1,7 +1,7 @@
 """The tables that come ready made: the standard operators, and torch's."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Final
+from typing import Final
 
 from dict_runtime.ops._operator import Operator
 from dict_runtime.ops._schema_parser import parse_schema
@@ -46,12 +46,8 @@ class _Library(Mapping[str, tuple[Operator, ...]]):
         return sum(1 for _ in self)
 
 
-def _definitions() -> Mapping[str, Any]:
-    return DEFINITIONS
-
-
 def _ours(name: str) -> Iterator[Operator]:
-    for text, kernel, inline in _definitions().get(name, ()):
+    for text, kernel, inline in DEFINITIONS.get(name, ()):
         yield Operator(parse_schema(text), kernel, {}, trusted=True, inline=inline)
 
 
@@ -60,5 +56,5 @@ def _ours_then_torchs(name: str) -> list[Operator]:
     return [*ours, *torch_overloads(name, but={operator.schema.overload for operator in ours})]
 
 
-_STANDARD: Final = _Library(_definitions, _ours)
+_STANDARD: Final = _Library(lambda: DEFINITIONS, _ours)
 _WITH_TORCHS: Final = _Library(lambda: [*_STANDARD, *torch_names()], _ours_then_torchs)
