@@ -132,11 +132,7 @@ class _Dict(Shape):
     def __init__(self, cls: type, builtin: Any) -> None:
         super().__init__(cls, builtin)
         self.is_typed = issubclass(cls, Container)
-        if builtin is not frozendict:
-            self.store = builtin.__setitem__ if is_written_in_python(cls) else operator.setitem
-
-    def blank(self, value: Any) -> Any:
-        return None if self.builtin is frozendict else self.builtin.__new__(self.cls)
+        self.is_in_python = is_written_in_python(cls)
 
     def contents(self, value: Any) -> Collection[Any]:
         values, keys = [*self.builtin.values(value)], self._keys(value)
@@ -156,14 +152,23 @@ class _Dict(Shape):
 
     def with_contents(self, blank: Any, value: Any, contents: list[Any]) -> Any:
         count = self.builtin.__len__(value)
-        values, keys = contents[:count], contents[count:] or self._keys(value)
+        return self._with_entries(blank, contents[count:] or self._keys(value), contents[:count])
+
+    def _with_entries(self, blank: Any, keys: list[Any], values: list[Any]) -> Any:
         if self.is_typed:
             return filled(blank, keys, values)
-        if self.builtin is frozendict:
-            return self.whole(frozendict.__new__(self.cls, zip(keys, values)), keys)
+        store = self.builtin.__setitem__ if self.is_in_python else operator.setitem
         for key, member in zip(keys, values):
-            self.store(blank, key, member)
+            store(blank, key, member)
         return self.whole(blank, keys)
+
+
+class _FrozenDict(_Dict):
+    def blank(self, value: Any) -> None:
+        return None
+
+    def _with_entries(self, blank: None, keys: list[Any], values: list[Any]) -> Any:
+        return self.whole(self.builtin.__new__(self.cls, zip(keys, values)), keys)
 
 
 class _Native(Shape):
@@ -232,7 +237,8 @@ _BY_BUILTIN: Final[dict[type, Callable[[type, Any], Shape]]] = {
     **dict.fromkeys([object, types.SimpleNamespace], Shape),
     **dict.fromkeys([list, deque, set], _Collection),
     **dict.fromkeys([tuple, frozenset], _Frozen),
-    **dict.fromkeys([dict, frozendict, OrderedDict, defaultdict], _Dict),
+    **dict.fromkeys([dict, OrderedDict, defaultdict], _Dict),
+    frozendict: _FrozenDict,
 }
 
 
