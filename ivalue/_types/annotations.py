@@ -178,13 +178,19 @@ def _read_alias(alias: Any, arguments: list[Any] | None, depth: int) -> Type:
         elif given:
             bound[parameter] = given.pop(0)
         elif default is not NoDefault or arguments is None:
-            bound[parameter] = ANY if default is NoDefault else _read(default, bound, depth)
+            bound[parameter] = _default_of(parameter, bound, depth)
     if given or len(bound) < len(parameters):
         raise TypeMismatchError(f"{alias.__name__} has the wrong number of parameters")
     if alias in _OPEN_ALIASES.get():
         raise InvalidValueError(f"the alias {alias} contains itself; write Any where it recurs")
     with _OPEN_ALIASES.set((*_OPEN_ALIASES.get(), alias)):
         return _read(alias.__value__, bound, depth)
+
+
+def _default_of(parameter: object, bound: _Bound, depth: int) -> Type:
+    """What a type parameter stands for if it is left out."""
+    default = getattr(parameter, "__default__", NoDefault)
+    return ANY if default is NoDefault else _read(default, bound, depth)
 
 
 def _read_class(cls: type) -> Type:
@@ -226,8 +232,7 @@ def _entries_of(record: TypedDictType) -> Entries:
     variables = getattr(cls, "__parameters__", ())
     bound: _Bound = dict(zip(variables, record.arguments))
     for variable in variables[len(record.arguments) :]:
-        default = getattr(variable, "__default__", NoDefault)
-        bound[variable] = ANY if default is NoDefault else _read(default, bound, 0)
+        bound[variable] = _default_of(variable, bound, 0)
     rest = None  # the type of the values under other keys
     # The class has copied its bases' annotations, but not what their type variables stand for.
     inherited: dict[str, tuple[object, Type]] = {}
